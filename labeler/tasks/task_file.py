@@ -13,7 +13,7 @@ from labeler.engine.rows import Results
 from labeler.tasks.plan import Plan, Report, share, too_many_failed
 from labeler.tasks.reply_schema import load_schema
 from labeler.tasks.reply_text import plain_answer
-from labeler.tasks.templates import RenderError, Template
+from labeler.tasks.templates import RowError, Template
 from labelwright.errors import InputError
 from labelwright.files import atomic_write, read_records, validated
 from labelwright.section import Section
@@ -63,7 +63,7 @@ class Task:
         number, row = numbered
         try:
             outcome = await ask(self.request(row), self._check)
-        except RenderError as error:
+        except RowError as error:
             outcome = Outcome("error", reason=str(error))
         record = {"id": row.get("id", number), "input": row, "status": outcome.status, "output": outcome.value}
         if outcome.status != "ok":
@@ -96,7 +96,7 @@ def _count_sound_rows(task: Task, source: Path) -> int:
             try:
                 task.request(row)
                 any_fits = True
-            except RenderError as error:
+            except RowError as error:
                 problem = problem or f"{where}: {error}. Its fields are: {', '.join(row)}."
     if not any_fits:
         raise InputError(f"{problem} No row fits, so check the task file." if problem else f"{source} has no rows.")

@@ -11,8 +11,8 @@ from labelwright.errors import InputError
 from labelwright.settings import PROMPTS
 
 
-class RenderError(Exception):
-    """This row cannot fill the template."""
+class RowError(Exception):
+    """No question can be made of this row, so it fails at no cost."""
 
 
 class _Missing(jinja2.StrictUndefined):
@@ -66,6 +66,6 @@ class Template:
             context = self._template.new_context({**_ENVIRONMENT.globals, **fields}, shared=True)
             return "".join(self._template.root_render_func(context))
         except jinja2.UndefinedError as error:
-            raise RenderError(f"the template needs a field that is missing or null ({error})") from None
+            raise RowError(f"the template needs a field that is missing or null ({error})") from None
         except (jinja2.TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            raise RenderError(f"the template fails on this row ({error})") from None
+            raise RowError(f"the template fails on this row ({error})") from None

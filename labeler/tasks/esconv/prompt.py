@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labeler.engine.questions import Message
-from labeler.tasks.templates import RenderError, Template
+from labeler.tasks.templates import RowError, Template
 from labelwright.errors import InputError
 
 
@@ -23,5 +23,5 @@ class Prompt:
     def _render(self, template: Template, fields: Mapping[str, Any]) -> str:
         try:
             return template.render(fields)
-        except RenderError as error:
+        except RowError as error:
             raise InputError(f"prompts/esconv/{self._name}: {error}. It may use: {', '.join(fields)}.") from None

@@ -1,0 +1,34 @@
+"""How a built-in task scores a run's output, for `labeler score` and `labeler compare`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+# One line of `labeler run`'s output.
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Score:
+    text: str
+    figures: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A figure made from counts that add up over rows, so that rows can be resampled for an interval.
+
+    `tally` gives None for a row with no right answer, and `value` gives None where the figure is undefined.
+    """
+
+    name: str
+    tally: Callable[[Record], Sequence[float] | None]
+    value: Callable[[Sequence[float]], float | None]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """`score` takes each record with where it stands, to name it in an error."""
+
+    score: Callable[[Iterable[tuple[str, Record]]], Score]
+    measures: Sequence[Measure]

@@ -1,0 +1,70 @@
+"""What `labeler run` needs of a task, a user's or a built-in one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import PositiveInt
+
+from labeler.engine.questions import Ask, Outcome
+from labeler.tasks.templates import Template
+from labelwright.errors import InputError
+from labelwright.files import read_records
+from labelwright.section import Section
+from labelwright.settings import Temperature
+
+Row = dict[str, Any]
+
+
+class Options(Section):
+    """The keys that every task file may have. Each kind of task adds its own."""
+
+    kind: str | None = None
+    prompts: str | None = None
+    temperature: Temperature | None = 0
+    max_tokens: PositiveInt = 512
+    max_calls: PositiveInt | None = None
+    max_row_tokens: PositiveInt | None = None
+    mask: bool = False
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A task file and its prompt files as they were read, so that later edits do not change a run's export."""
+
+    path: Path
+    content: dict[str, Any]
+    prompts: dict[str, str] = field(default_factory=dict)
+
+    def template(self, name: str) -> Template:
+        if name not in self.prompts:
+            raise InputError(f"{self.path}: its prompts have no {name}.jinja. They are: {', '.join(self.prompts)}.")
+        return Template(self.prompts[name], f"{name}.jinja")
+
+
+@dataclass(slots=True)
+class Labelled:
+    """`outcome.value` is the row's output, even if it failed. `extra` holds further keys of its line."""
+
+    outcome: Outcome
+    extra: dict[str, Any] | None = None
+
+
+class Task(ABC):
+    options: Options
+    # The columns that it reads, by which a table's header is found, in whatever letter case.
+    fields: Collection[str] = ()
+
+    def read(self, source: Path, encoding: str | None) -> Iterator[tuple[str, Row]]:
+        """Each row, with where it stands."""
+        return read_records(source)
+
+    @abstractmethod
+    def check(self, row: Row) -> None:
+        """Raise RowError if no question can be made of this row."""
+
+    @abstractmethod
+    async def label(self, row: Row, ask: Ask) -> Labelled:
+        """May raise RowError, which fails this row alone."""
