@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
+from labeler.tasks import KINDS
 from labelwright.console import add_command, add_flag, exit_status_of, user_path
 
 ALL_STEPS = ("sample", "synth", "split", "turns", "judge", "train", "eval")
@@ -40,13 +41,28 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    run = add_command(commands, "run", "label the rows of a JSON Lines file with your own task file")
-    run.add_argument(
-        "task", type=user_path, metavar="TASK", help="YAML with `user`, and optionally `system` and `schema`"
-    )
+    run = add_command(commands, "run", "label the rows of a file, with a built-in task or your own")
+    run.add_argument("task", type=user_path, metavar="TASK", help=f"a task file, or one of: {', '.join(KINDS)}")
     add_flag(run, "input", type=user_path, required=True, metavar="FILE", help="one JSON object per line")
     add_flag(run, "output", type=user_path, required=True, metavar="FILE", help="one line per input row, in order")
+    add_flag(run, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
+    add_flag(
+        run,
+        "set",
+        type=_assignment,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a key of the task file; dots reach inside, and the value is YAML",
+    )
+    add_flag(run, "mask", action="store_true", help="mask personal details before a row is sent or stored")
     _add_model_flags(run)
+
+    score = add_command(commands, "score", "score the output of a built-in task against its right answers")
+    score.add_argument("kind", choices=KINDS, metavar="TASK", help="the built-in task that made it")
+    add_flag(score, "input", type=user_path, required=True, metavar="FILE", help="an output of `labeler run`")
+    add_flag(score, "json", action="store_true", help="print the figures as JSON")
 
     for name, (summary, paths) in ESCONV_COMMANDS.items():
         _add_esconv_flags(add_command(commands, name, summary), name, paths)
@@ -100,6 +116,13 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add_flag(
         run, "checkpoints", type=user_path, metavar="DIR", help="where the journals go (default: checkpoints_jsonl)"
     )
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as temperature=0.5")
+    return key.strip(), value
 
 
 def _positive(text: str) -> int:

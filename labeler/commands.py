@@ -1,15 +1,23 @@
 """What each `labeler` command does with its parsed flags."""
 
+import json
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
+
+import yaml
 
 from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
 from labeler.demo import run_demo
 from labeler.jobs import inspection
-from labeler.jobs.running import Mode, run_esconv, run_task, run_to_end
+from labeler.jobs.running import Mode, run_esconv, run_to_end
+from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
+from labeler.tasks.definitions import read_definition, scorer_of
 from labeler.tasks.esconv import STEPS
+from labelwright.errors import InputError
+from labelwright.files import read_records
 from labelwright.layout import Layout
 from labelwright.settings import Settings, load_settings
 
@@ -58,7 +66,22 @@ def _all(arguments: Namespace) -> None:
 
 
 def _run(arguments: Namespace) -> None:
-    run_to_end(run_task(arguments.task, arguments.input, arguments.output, _settings(arguments), _mode(arguments)))
+    changes = {key: _yaml_value(key, text) for key, text in arguments.set}
+    changes |= {"mask": True} if arguments.mask else {}
+    definition, settings = read_definition(arguments.task, changes), _settings(arguments)
+    run_to_end(run_task(definition, arguments.input, arguments.encoding, arguments.output, settings, _mode(arguments)))
+
+
+def _yaml_value(key: str, text: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise InputError(f"--set {key}: {text!r} is not a YAML value. Put quotes around text.") from None
+
+
+def _score(arguments: Namespace) -> None:
+    score = scorer_of(arguments.kind).score(read_records(arguments.input))
+    print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else score.text)
 
 
 def _status(arguments: Namespace) -> None:
@@ -75,6 +98,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     **dict.fromkeys(STEPS, _esconv_step),
     "all": _all,
     "run": _run,
+    "score": _score,
     "status": _status,
     "export": _export,
     "demo": lambda arguments: run_demo(arguments.config, arguments.out_dir, arguments.model),

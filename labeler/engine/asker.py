@@ -35,8 +35,11 @@ class Asker:
 
     async def ask(self, step: str, request: Request, check: Check) -> Outcome:
         fetched: list[bool] = []
+        limit_before = request.limit and replace(request.limit)
         outcome = await self._converse(step, request, check, fetched, afresh=False)
         if self._retry_failed and not fetched and outcome.status in ("invalid", "refused", "too_long"):
+            if request.limit and limit_before:  # The new replies take the place of the old ones.
+                request.limit.calls, request.limit.tokens = limit_before.calls, limit_before.tokens
             outcome = await self._converse(step, request, check, fetched, afresh=True)
         if fetched and (outcome.status == "ok" or not any(fetched)):
             self._on_new_outcome(outcome)
@@ -45,7 +48,8 @@ class Asker:
     async def _converse(
         self, step: str, request: Request, check: Check, fetched: list[bool], *, afresh: bool
     ) -> Outcome:
-        first, usable = _checked(await self._reply(step, request, fetched, afresh), check)
+        reply = self._limited_reply if request.limit else self._reply
+        first, usable = _checked(await reply(step, request, fetched, afresh), check)
         if first.status != "invalid":
             return first
         correction = [
@@ -53,12 +57,26 @@ class Asker:
             {"role": "user", "content": _CORRECTION.format(reason=first.reason)},
         ]
         again = replace(request, messages=request.messages + correction)
-        second, second_usable = _checked(await self._reply(step, again, fetched, afresh), check)
+        entry = await reply(step, again, fetched, afresh)
+        second, second_usable = _checked(entry, check)
+        if "unsent" in entry:
+            second = replace(first, reason=f"{first.reason} (no second try: {second.reason})")
         if second.status in ("ok", "pending"):
             return second
         if second_usable is not None:
             return Outcome("ok", second_usable, second.reason, second.raw)
         return second if usable is None else Outcome("ok", usable, first.reason, first.raw)
+
+    async def _limited_reply(self, step: str, request: Request, fetched: list[bool], afresh: bool) -> Entry:
+        assert request.limit
+        admitted = request.limit.admit(request)
+        if isinstance(admitted, Outcome):
+            return {"status": admitted.status, "text": None, "reason": admitted.reason, "unsent": True}
+        entry = await self._reply(step, admitted, fetched, afresh)
+        request.limit.charge(admitted, entry)
+        if entry["status"] == "truncated" and admitted is not request:
+            return {**entry, "reason": "the reply was cut off where the row ran out of tokens; raise max_row_tokens"}
+        return entry
 
     async def _reply(self, step: str, request: Request, fetched: list[bool], afresh: bool) -> Entry:
         """Appends to `fetched`, for each call made, whether its failing would say nothing about this run."""

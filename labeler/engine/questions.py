@@ -2,9 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from labelwright.schemas.turns import Status
+
+if TYPE_CHECKING:
+    from labeler.engine.row_limit import RowLimit
 
 Row = TypeVar("Row")
 Message = dict[str, str]
@@ -22,6 +25,7 @@ class Request:
     repeat: int = 0
     # Gives a tighter schema that encodes the task's checks, for a provider that constrains decoding itself.
     guide: Callable[[], dict[str, Any]] | None = None
+    limit: "RowLimit | None" = None
 
 
 class Invalid(Exception):

@@ -9,12 +9,14 @@ from labeler.engine.journal import JournalReader, journal_lock
 from labeler.engine.ledger import Ledger
 from labeler.engine.replay import Replay
 from labeler.jobs.records import JobFiles, StepRecord
-from labeler.jobs.running import plan_again
+from labeler.jobs.running import plan_step_again
+from labeler.jobs.task_job import plan_task_again
 from labeler.providers import provider_for
 from labeler.tasks.plan import share, table
+from labeler.tasks.task_plan import STEP
 from labelwright.errors import InputError
 from labelwright.files import atomic_write
-from labelwright.settings import Settings
+from labelwright.settings import Settings, restore_settings
 
 
 def find_jobs(checkpoints: Path, name: str | None) -> list[JobFiles]:
@@ -68,7 +70,8 @@ async def export(jobs: list[JobFiles], step: str | None, source: Path | None, ou
         known = f"Choose from: {', '.join(steps)}." if steps else "Start its command once more, then export."
         raise InputError(f"{job.name} has no record of {f'a step called {step}' if step else 'any step'}. {known}")
     recipe = steps[step].recipe
-    plan, settings = plan_again(step, recipe, source)
+    settings = restore_settings(recipe["settings"])
+    plan = plan_task_again(recipe, settings, source) if step == STEP else plan_step_again(step, recipe, settings)
     read = [path for path in (source or recipe.get("input"), recipe.get("task_file"), job.journal) if path]
     if output.resolve() in (Path(path).resolve() for path in read):
         raise InputError(f"{output} is one of this job's own inputs. Choose another --output.")

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import json
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Coroutine, Sequence
@@ -14,12 +13,11 @@ from typing import Any
 from labeler.jobs.dry_run import DryRun
 from labeler.jobs.live import LiveJob
 from labeler.jobs.records import JobFiles
-from labeler.tasks import esconv, task_file
+from labeler.tasks import esconv
 from labeler.tasks.plan import Plan
 from labelwright.errors import InputError
-from labelwright.files import read_yaml
 from labelwright.layout import Layout
-from labelwright.settings import Settings, restore_settings
+from labelwright.settings import Settings
 from labelwright.stamps import StepRun, require_finished
 
 
@@ -43,7 +41,7 @@ def run_to_end(coroutine: Coroutine[Any, Any, None]) -> None:
 
 
 @asynccontextmanager
-async def _open_job(name: str, settings: Settings, mode: Mode) -> AsyncIterator[LiveJob | DryRun]:
+async def open_job(name: str, settings: Settings, mode: Mode) -> AsyncIterator[LiveJob | DryRun]:
     kind = DryRun if mode.dry_run else LiveJob
     job: LiveJob | DryRun = kind(JobFiles(settings.paths.checkpoints, name), settings, retry_failed=mode.retry_failed)
     async with aclosing(job):
@@ -58,7 +56,7 @@ async def run_esconv(names: Sequence[str], settings: Settings, layout: Layout, m
             _compute(name, settings, layout, mode)
         return
     _require_inputs(names[0], settings, layout, mode)
-    async with _open_job(esconv.JOB, settings, mode) as job:
+    async with open_job(esconv.JOB, settings, mode) as job:
         with tempfile.TemporaryDirectory() as scratch:
             for name in names:
                 step = esconv.STEPS[name]
@@ -103,29 +101,7 @@ def _require_inputs(name: str, settings: Settings, layout: Layout, mode: Mode) -
             )
 
 
-async def run_task(path: Path, source: Path, output: Path, settings: Settings, mode: Mode) -> None:
-    content = read_yaml(path)
-    task = task_file.Task(content, path, settings)
-    with tempfile.TemporaryDirectory() as scratch:
-        output = Path(scratch, "output") if mode.dry_run else output
-        plan = task_file.plan_task(task, source, output, settings, mode.limit)
-        stamp = StepRun(task_file.STEP, [source, path], [output], {})
-        recipe = {
-            "settings": settings.model_dump(mode="json"),
-            "task": json.loads(json.dumps(content, default=str)),
-            "task_file": str(path.resolve()),
-            "input": str(source.resolve()),
-        }
-        async with _open_job(path.stem, settings, mode) as job:
-            await job.run(plan, stamp, recipe)
-
-
-def plan_again(step: str, recipe: dict[str, Any], source: Path | None) -> tuple[Plan, Settings]:
-    """The whole of a step as it last ran, whatever has been edited since. `source` replaces a task's input."""
-    settings = restore_settings(recipe["settings"])
-    if step == task_file.STEP:
-        task = task_file.Task(recipe["task"], Path(recipe["task_file"]), settings)
-        return task_file.plan_task(task, source or Path(recipe["input"]), Path(), settings, None), settings
+def plan_step_again(step: str, recipe: dict[str, Any], settings: Settings) -> Plan:
     plan = esconv.STEPS[step].plan
     assert plan
-    return plan(settings, Layout(**{field: Path(path) for field, path in recipe["layout"].items()}), None), settings
+    return plan(settings, Layout(**{field: Path(path) for field, path in recipe["layout"].items()}), None)

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from labelwright.console import warn
 from labelwright.errors import InputError
+from labelwright.files import open_text
 from labelwright.settings import PROMPTS
 
 
@@ -69,3 +72,19 @@ class Template:
             raise RowError(f"the template needs a field that is missing or null ({error})") from None
         except (jinja2.TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise RowError(f"the template fails on this row ({error})") from None
+
+
+def read_prompts(task: str, own: Path | None) -> dict[str, str]:
+    """A built-in task's templates by name. Files in the user's `own` folder take the place of the packaged ones."""
+    files = {path.stem: path for path in sorted((PROMPTS / task).glob("*.jinja"))}
+    if own is not None:
+        if not (copies := {path.stem: path for path in sorted(own.glob("[!.]*.jinja"))}):
+            raise InputError(f"{own} is not a folder of .jinja prompts. `labeler init {task}` makes one.")
+        if unknown := sorted(copies.keys() - files.keys()):
+            warn(f"{copies[unknown[0]]} replaces none of {task}'s prompts, which are: {', '.join(files)}.")
+        files |= copies
+    prompts = {}
+    for name, path in files.items():
+        with open_text(path) as file:
+            prompts[name] = file.read()
+    return prompts

@@ -1,0 +1,57 @@
+"""Bounds one row's calls and tokens. A reply from the journal counts as its call did, so a resume decides alike."""
+
+from dataclasses import dataclass, replace
+
+import orjson
+
+from labeler.engine.calls import estimated_tokens, prompt_bytes
+from labeler.engine.journal import Entry
+from labeler.engine.questions import Outcome, Request
+
+_LEAST_USEFUL_CAP = 32
+_FRAMING_TOKENS = 8
+
+
+@dataclass(slots=True)
+class RowLimit:
+    """Holds only if the row asks one question at a time."""
+
+    most_calls: int | None
+    most_tokens: int | None
+    calls: int = 0
+    tokens: int = 0
+
+    def admit(self, request: Request) -> Request | Outcome:
+        """The request, with a lower cap if need be, or else why it is not sent."""
+        if self.most_calls is not None and self.calls >= self.most_calls:
+            return Outcome("error", reason=f"the row has used its {self.most_calls} call(s); max_calls sets that")
+        if self.most_tokens is None:
+            return request
+        room = self.most_tokens - self.tokens - _cautious_input(request)
+        if room >= request.max_tokens:
+            return request
+        if room >= _LEAST_USEFUL_CAP:
+            return replace(request, max_tokens=room)
+        reason = f"the next call would take the row past {self.most_tokens:,} tokens; max_row_tokens sets that"
+        return Outcome("too_long", reason=reason)
+
+    def charge(self, request: Request, entry: Entry) -> None:
+        self.calls += 1
+        if "tokens" in entry:
+            self.tokens += entry["tokens"][0] + entry["tokens"][1]
+        elif entry["status"] == "pending":
+            self.tokens += estimated_tokens(prompt_bytes(request)) + _LEAST_USEFUL_CAP
+        elif "model" in entry:  # Billed, but the server gave no count.
+            is_whole = entry["status"] != "truncated"
+            self.tokens += _cautious_input(request) + (_cautious(entry["text"]) if is_whole else entry["cap"])
+
+
+def _cautious_input(request: Request) -> int:
+    schema = _cautious(orjson.dumps(request.schema).decode()) if request.schema else 0
+    return schema + sum(_cautious(message["content"]) + _FRAMING_TOKENS for message in request.messages)
+
+
+def _cautious(text: str) -> int:
+    """Three ASCII characters a token, or two bytes of any other script: more than today's tokenizers need for prose."""
+    plain = len(text.encode("ascii", "ignore"))
+    return plain // 3 + (len(text.encode()) - plain) // 2 + 1

@@ -1,0 +1,66 @@
+"""From what the user names, a built-in kind or a task file, to a task."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from labeler.tasks import KINDS
+from labeler.tasks.scoring import Scorer
+from labeler.tasks.task import Definition, Task
+from labeler.tasks.task_file import OwnTask
+from labeler.tasks.templates import read_prompts
+from labelwright.errors import InputError
+from labelwright.files import read_yaml
+from labelwright.settings import CONFIGS, Settings
+
+
+def read_definition(path: Path, changes: Mapping[str, Any]) -> Definition:
+    """`changes` maps dotted keys to values. A kind stands for its task file, as if that were in the working folder."""
+    if str(path) in KINDS:
+        content: dict[str, Any] = {"kind": str(path)}
+    elif path.suffix or path.is_file():
+        content = read_yaml(path)
+    else:
+        hint = "Its steps are commands of their own: see `labeler all --help`." if str(path) == "esconv" else ""
+        raise InputError(f"{path} is not a task file, nor one of {', '.join(KINDS)}. {hint or 'Check the name.'}")
+    kind = changes.get("kind", content.get("kind"))
+    if kind is not None:
+        if kind not in KINDS:
+            raise InputError(f"{path}: `kind` must be one of {', '.join(KINDS)}. Leave it out of a task of your own.")
+        content = read_yaml(CONFIGS / "tasks" / f"{kind}.yaml") | content
+    for key, value in changes.items():
+        content = _with(content, key.split("."), value, key)
+    folder = content.get("prompts")
+    own = path.parent / Path(folder).expanduser() if isinstance(folder, str) else None
+    return Definition(path, content, read_prompts(kind, own) if kind else {})
+
+
+def _with(part: Any, keys: list[str], value: Any, whole_key: str) -> Any:
+    """A copy, since a YAML alias may share the part with another. An item of a list goes by its name or position."""
+    if not keys:
+        return value
+    key, *rest = keys
+    if isinstance(part, dict | None):
+        return {**(part or {}), key: _with((part or {}).get(key), rest, value, whole_key)}
+    for position, item in enumerate(part if isinstance(part, list) else ()):
+        if key == str(position) or (isinstance(item, dict) and item.get("name") == key):
+            return [*part[:position], _with(item, rest, value, whole_key), *part[position + 1 :]]
+    raise InputError(f"--set {whole_key}: the task has no part called '{key}' there. Check it against the task file.")
+
+
+def build_task(definition: Definition, settings: Settings) -> Task:
+    if settings.llm.max_tokens:
+        content = definition.content | {"max_tokens": settings.llm.max_tokens}
+        definition = Definition(definition.path, content, definition.prompts)
+    if (kind := definition.content.get("kind")) is None:
+        return OwnTask(definition, settings)
+    task: Task = import_module(f"labeler.tasks.{kind}").build(definition, settings)
+    return task
+
+
+def scorer_of(kind: str) -> Scorer:
+    scorer: Scorer | None = getattr(import_module(f"labeler.tasks.{kind}"), "SCORER", None)
+    if scorer is None:
+        raise InputError(f"{kind} has no right answers to score against. `labeler compare` sets two runs side by side.")
+    return scorer
