@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -12,9 +13,15 @@ from typing import Any
 from labelwright.errors import Interrupted, LabelwrightError
 
 
+def redraw(line: str = "") -> None:
+    """On a terminal, put `line` in place of the progress line. It is cut to fit: a wrapped line cannot be redrawn."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True)
+
+
 def notice(message: str) -> None:
-    # On a terminal, first clear the progress line that the cursor may be on.
-    print(("\r\x1b[K" if sys.stderr.isatty() else "") + message, file=sys.stderr, flush=True)
+    redraw()
+    print(message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

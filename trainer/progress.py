@@ -3,7 +3,7 @@
 import sys
 import time
 
-from labelwright.console import notice
+from labelwright.console import notice, redraw
 
 
 class Progress:
@@ -24,10 +24,9 @@ class Progress:
             minutes, seconds = divmod(round((self._total - self._done) / rate), 60)
             line = f"{self._what}: {self._done / self._total:.0%}, {minutes}:{seconds:02d} left"
         if self._on_terminal:
-            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+            redraw(line)
         else:
             notice(line)
 
     def close(self) -> None:
-        if self._on_terminal:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        redraw()

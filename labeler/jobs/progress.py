@@ -1,6 +1,5 @@
 """The progress line while a step runs, and the summary when it ends."""
 
-import shutil
 import sys
 import time
 from collections import deque
@@ -8,6 +7,7 @@ from collections import deque
 from labeler.engine.engine import Engine
 from labeler.engine.rows import Results
 from labeler.jobs.bottleneck import bottleneck
+from labelwright.console import notice, redraw
 
 _PLAIN_LINE_SECONDS = 10.0
 _RATE_SECONDS = 15.0
@@ -42,12 +42,10 @@ class Progress:
         while len(self._samples) > _FEWEST_SAMPLES and now - self._samples[0][0] > _RATE_SECONDS:
             self._samples.popleft()
         if sys.stderr.isatty():
-            print(
-                f"\r\x1b[K{self._line()[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True
-            )
+            redraw(self._line())
         elif now - self._printed_at >= _PLAIN_LINE_SECONDS:
             self._printed_at = now
-            print(self._line(), file=sys.stderr, flush=True)
+            notice(self._line())
 
     def _line(self) -> str:
         results, fault = self._results, self._engine.health.last_fault
