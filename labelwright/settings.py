@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -152,6 +152,15 @@ class Judge(Section):
     max_tokens: PositiveInt
 
 
+class Provenance(TypedDict, total=False):
+    """What shaped a step's outputs. A later step can check `values` and `prompt`, but only the step knows `recipe`."""
+
+    config: str | None
+    values: dict[str, Any]
+    prompt: list[str] | None
+    recipe: dict[str, Any]
+
+
 class Settings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     paths: Paths
@@ -187,12 +196,13 @@ class Settings(Section):
     def sections(self, *names: str) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(names))
 
-    def provenance(self, sections: Sequence[str], prompt: str | None) -> dict[str, Any]:
-        """What the config and prompt files held for a labelling step. Flags are left out: later steps lack them."""
+    def provenance(self, sections: Sequence[str], prompt: str | None = None) -> Provenance:
+        """What the config and prompt files held for a step. Flags are left out: later steps lack them."""
         values = {name: self._from_files.get(name) for name in sections}
         if prompt:
             values |= {"llm": {"model": self._from_files.get("llm", {}).get("model")}}
-        return {"config": self._config_name, "values": values, "prompt": prompt and [prompt, _prompt_digest(prompt)]}
+        digest = [prompt, _prompt_digest(prompt)] if prompt else None
+        return {"config": self._config_name, "values": values, "prompt": digest}
 
     def contradict(self, recorded: Mapping[str, Any]) -> bool:
         """Whether those files now ask for something other than a `provenance` records."""

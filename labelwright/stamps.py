@@ -6,8 +6,9 @@ step read, and the settings that shaped it. A file with no stamp is the user's o
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from labelwright.console import warn
 from labelwright.errors import InputError
 from labelwright.files import check_writable, write_json
-from labelwright.settings import Settings
+from labelwright.settings import Provenance, Settings
 
 State = Literal["started", "limited", "failed", "finished"]
 
@@ -35,11 +36,15 @@ class Stamp(BaseModel):
     inputs: dict[str, str]
     settings: dict[str, Any]
 
+    def essence(self) -> dict[str, Any]:
+        """Without the config's name: the same values from another file make the same output."""
+        return self.model_dump(exclude={"settings": {"config"}})
+
 
 class StepRun:
-    """One run of a step. `settings` holds the sections that shape its outputs, as `Settings.sections` gives them."""
+    """One run of a step. `settings` is what shapes its outputs, as `Settings.provenance` gives it."""
 
-    def __init__(self, step: str, inputs: Iterable[Path], outputs: Iterable[Path], settings: Mapping[str, Any]) -> None:
+    def __init__(self, step: str, inputs: Iterable[Path], outputs: Iterable[Path], settings: Provenance) -> None:
         hashes = {path.resolve(): _digest(path) for path in inputs}
         self._stamps = {
             output: Stamp(
@@ -55,7 +60,10 @@ class StepRun:
                 raise InputError(f"{output} is both read and written by this step. Choose another output.")
 
     def is_up_to_date(self) -> bool:
-        return all(output.exists() and _read(output) == stamp for output, stamp in self._stamps.items())
+        return all(
+            output.exists() and (found := _read(output)) and found.essence() == stamp.essence()
+            for output, stamp in self._stamps.items()
+        )
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -87,6 +95,7 @@ def require_finished(paths: Iterable[Path], made_by: str, settings: Settings, *,
             raise InputError(f"{path} does not exist. Run {_how_to_run(made_by)} first, or check the path.")
     seen: set[Path] = set()
     changed: dict[str, Path] = {}
+    digest_of = cache(_digest)  # A step's outputs all name the same inputs.
     while pending:
         path = pending.pop(0)
         if path in seen or (stamp := _read(path)) is None:
@@ -97,7 +106,7 @@ def require_finished(paths: Iterable[Path], made_by: str, settings: Settings, *,
             raise InputError(f"{path} {_PROBLEMS[stamp.state]}. {rerun}, to the end.")
         for name, digest in stamp.inputs.items():
             source = Path(os.path.relpath((path.resolve().parent / name).resolve()))
-            if source.is_file() and _digest(source) != digest:
+            if source.is_file() and digest_of(source) != digest:
                 raise InputError(f"{path} is outdated: {source} has changed since. {rerun}.")
             pending.append(source)
         if settings.contradict(stamp.settings):

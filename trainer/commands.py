@@ -25,8 +25,9 @@ def train(arguments: Namespace, settings: Settings) -> None:
     folder = arguments.output_dir or layout.model
     source = TableSource.of(arguments) or TurnSource(arguments.input_dir or layout.labeled)
     source.require(settings)
-    recipe = {**settings.sections("train", "seed"), "source": source.recipe(settings)}
-    step = StepRun("train", source.files, [folder / manifest.MANIFEST], recipe)
+    provenance = settings.provenance(["train"])
+    provenance["recipe"] = {"seed": settings.seed, "source": source.recipe(settings)}
+    step = StepRun("train", source.files, [folder / manifest.MANIFEST], provenance)
     if step.is_up_to_date():
         print(f"{folder} is up to date.")
         return
@@ -58,7 +59,7 @@ def evaluate(arguments: Namespace, settings: Settings) -> None:
         raise InputError(
             f"--output names the JSON report, and the page goes beside it. Try {output.with_suffix('.json')}."
         )
-    step = StepRun("eval", [folder / manifest.MANIFEST, path], [output, page], settings.sections("eval"))
+    step = StepRun("eval", [folder / manifest.MANIFEST, path], [output, page], settings.provenance(["eval"]))
 
     from trainer import evaluation, seen
     from trainer.card import write_card

@@ -24,6 +24,23 @@ def test_an_up_to_date_model_is_not_trained_again(trained):
     assert "Epoch" not in result.err
 
 
+def test_edited_train_settings_get_a_warning_until_the_model_is_trained_again(trained):
+    assert "other settings" not in trained.succeed("eval").err
+    trained.configure(epochs=1)
+    assert "other settings or prompts than these. To apply them, run `make train`" in trained.succeed("eval").err
+    assert "Epoch" in trained.succeed("train").err
+    assert "other settings" not in trained.succeed("eval").err
+
+
+def test_another_config_file_neither_warns_nor_retrains_unless_its_train_settings_differ(trained):
+    other = (trained.folder / "config.yaml").rename(trained.folder / "other.yaml")
+    assert "is up to date" in trained.succeed("train", "--config", other).out
+    other.write_text("eval: {resamples: 100}")
+    assert "other settings" not in trained.succeed("eval", "--config", other).err
+    other.write_text("train: {epochs: 1}")
+    assert "other settings" in trained.succeed("eval", "--config", other).err
+
+
 def test_changed_labels_outdate_the_model_until_it_is_trained_again(trained):
     trained.label(train=turns("other", 3))
     assert "outdated" in trained.fail("eval")
