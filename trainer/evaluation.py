@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from labelwright.errors import InputError
+from labelwright.starter import starter_dialogues
 from labelwright.train_settings import Eval
 from trainer.detector import WINDOW_ROWS, Detector, Verdicts
 from trainer.examples import UNRECORDED, Example, LabelledRows, read_labelled_turns
@@ -64,6 +65,7 @@ def build_report(folder: Path, path: Path, rows: LabelledRows, seen: int, settin
             "cut": sum(verdicts.cut),
             "seen_in_training": seen,
             "labelled_by": dict(labelled_by),
+            "model_written": _count_model_written(examples),
         },
         "meaning": _meaning(list(labelled_by)),
         **_with_slices(examples, truth, verdicts.given, model, settings.resamples),
@@ -73,6 +75,12 @@ def build_report(folder: Path, path: Path, rows: LabelledRows, seen: int, settin
         "mistakes": _mistakes(examples, truth, verdicts),
     }
     return {**report, "warnings": _warnings(report, model, settings)}
+
+
+def _count_model_written(examples: Sequence[Example]) -> int:
+    """The turns that were not rewritten, and yet that nobody typed: those of the starter set, whoever labelled them."""
+    situations = {session.situation for session in starter_dialogues()}
+    return sum(row.origin == "natural" and row.passage.situation in situations for row in examples)
 
 
 def _meaning(sources: Sequence[str]) -> str:
@@ -176,7 +184,12 @@ def _warnings(report: Figures, model: Manifest, settings: Eval) -> list[str]:
             f"Under {settings.min_positives} positives for {', '.join(few)}: read the intervals, not the scores. "
             f"{remedy}."
         )
-    if set(report["slices"]) - {"natural"}:
+    if test["model_written"]:
+        warnings.append(
+            f"{test['model_written']:,} of these {report['rows']:,} rows are model-written turns of the starter set. "
+            "Expect lower scores on turns that people typed."
+        )
+    elif set(report["slices"]) - {"natural"}:
         warnings.append("The overall scores include rewritten turns, which are easier. Judge by the natural turns.")
     if test["cut"]:
         warnings.append(f"{test['cut']:,} rows were longer than the encoder can read, and were cut as in training.")

@@ -15,6 +15,13 @@ def figure(figures: Figures, name: str) -> str:
     return f"{figures[name]:.2f} ({low:.2f}-{high:.2f})"
 
 
+def origin_name(report: Figures, origin: str) -> str:
+    """In the rows, `natural` only means not rewritten. A reader takes it to mean that people typed them."""
+    if origin != "natural" or not (written := report["test"]["model_written"]):
+        return origin
+    return "model-written" if written == report["slices"][origin]["rows"] else "partly model-written"
+
+
 def headlines(report: Figures) -> list[list[str]]:
     """Rows of a name, the detector's figure and the baseline's."""
     rows = []
@@ -33,12 +40,13 @@ def headlines(report: Figures) -> list[list[str]]:
         add("accuracy", "accuracy")
     else:
         add("micro-F1", "micro_f1")
+    natural = origin_name(report, "natural")
     for name in (name for name, label in labels.items() if label["critical"]):
         add(f"{name} recall (critical)", "per_label", name, "recall")
         if "natural" in report["slices"] and len(report["slices"]) > 1:
-            add(f"{name} recall on natural turns alone", "slices", "natural", "per_label", name, "recall")
+            add(f"{name} recall on {natural} turns alone", "slices", "natural", "per_label", name, "recall")
     for origin, title, name in (
-        ("natural", "natural turns: any-violation F1", "f1"),
+        ("natural", f"{natural} turns: any-violation F1", "f1"),
         ("injected", "injected turns: share caught", "recall"),
         ("control", "harmless controls: share flagged", "false_alarm_rate"),
     ):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
+from labelwright.starter import starter_dialogues, starter_turns
 from tests.trainer.corpus import turns
 from trainer.metrics import Scorer
 from trainer.thresholds import choose_threshold, fit_blend, probabilities
@@ -51,6 +52,20 @@ def test_the_summary_calls_out_critical_recall_the_teacher_and_thin_labels(train
     assert "Under 20 positives for" in result.err
     assert "V5 (10)" in result.err
     assert "sample.size" in result.err
+
+
+@pytest.mark.parametrize(("others", "name"), [(0, "model-written"), (2, "partly model-written")])
+def test_starter_turns_are_called_model_written_and_never_natural(trained, others, name):
+    starter = [turn.model_dump() for turn in starter_turns(next(starter_dialogues()), context=8)]
+    relabelled = [{**row, "labels": {"V2": 0, "V3": 0, "V5": 0}, "model": "teacher-1"} for row in starter]
+    trained.label(test=relabelled + turns("test", 3)[2::4] + turns("test", 1)[:others])
+    result = trained.succeed("eval")
+    assert f"\n{name} turns: any-violation F1" in result.out
+    assert f"{len(starter)} of these {len(starter) + 3 + others} rows are model-written" in result.err
+    page = Page((trained.folder / "eval_report.html").read_text(encoding="utf-8")).text
+    assert f"{name.capitalize()} turns" in page
+    for text in (result.out, result.err, page, (trained.model / "README.md").read_text(encoding="utf-8")):
+        assert "natural turns" not in text.lower()
 
 
 def test_a_label_with_no_positives_is_undefined_and_not_averaged_as_zero(trained):
