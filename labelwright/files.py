@@ -13,9 +13,10 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from labelwright.errors import InputError, describe_problems
+from labelwright.text import MAX_ROW_CHARACTERS, open_text
 
 MAX_NESTING = 64
-MAX_LINE_CHARACTERS = 16 * 2**20
+MAX_LINE_CHARACTERS = MAX_ROW_CHARACTERS
 MAX_ARRAY_BYTES = 256 * 2**20
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 100_000
@@ -54,31 +55,20 @@ def _check_shape(value: object, most_values: int) -> None:
     raise ValueError(f"nested more than {MAX_NESTING} levels deep")
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[IO[str]]:
-    if not path.is_file():
-        problem = "is not a regular file" if path.exists() else "does not exist"
-        raise InputError(f"{path} {problem}. Check the path.")
-    with path.open("rb") as binary:
-        encoding = json.detect_encoding(binary.read(4))
-    try:
-        with path.open(encoding=encoding) as file:
-            yield file
-    except UnicodeDecodeError as error:
-        near = error.object[max(0, error.start - 30) : error.end + 10].decode("ascii", "replace")
-        raise InputError(f"{path} is not UTF-8 or UTF-16 text (near {near!r}). Save it as UTF-8.") from None
-
-
-def read_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_records(path: Path, encoding: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each object of a JSON Lines file, or of a JSON array, with where it stands. JSON Lines are streamed."""
-    for where, record in _read_values(path):
-        if not isinstance(record, dict):
-            raise InputError(f'{where}: expected an object such as {{"text": "..."}}, found {str(record)[:40]!r}.')
-        yield where, record
+    for where, record in _read_values(path, encoding):
+        yield where, as_record(record, where)
 
 
-def _read_values(path: Path) -> Iterator[tuple[str, Any]]:
-    with open_text(path) as file:
+def as_record(value: object, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f'{where}: expected an object such as {{"text": "..."}}, found {str(value)[:40]!r}.')
+    return value
+
+
+def _read_values(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
+    with open_text(path, encoding) as file:
         first, name = True, str(path)
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), start=1):
             if line.isspace():

@@ -1,0 +1,69 @@
+"""Rows from a grid of cells, a CSV's or a sheet's: where the header is, and what counts as a row."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from labelwright.errors import InputError
+from labelwright.tables.names import Row, count_matches, respellings
+from labelwright.text import announce
+
+HEADER_SEARCH_ROWS = 50
+
+Cells = list[Any]
+
+
+@dataclass(frozen=True)
+class Header:
+    """`position` counts from 0. `matches` is how many of the caller's fields it names."""
+
+    position: int
+    cells: list[str]
+    matches: int
+
+
+def is_blank(cell: object) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def find_header(top: Sequence[Cells], fields: Collection[str]) -> Header | None:
+    """The row that names most of the fields. If none names any, the first that is not a title. None if all are empty."""
+    filled = {n: count for n, cells in enumerate(top) if (count := sum(not is_blank(cell) for cell in cells))}
+    if not filled:
+        return None
+    matches = {n: count_matches(top[n], fields) for n in filled}
+    if any(matches.values()):
+        # A title may be the very word that names a column, so a lone cell yields to a wider row.
+        position = max(filled, key=lambda n: (matches[n], filled[n] > 1))
+    else:
+        widths = Counter(filled.values())
+        usual = max(widths, key=lambda width: (widths[width], width))
+        position = next(n for n, count in filled.items() if count * 2 > usual)
+    return Header(position, [str(cell).strip() for cell in top[position]], matches[position])
+
+
+def rows_under(
+    header: Header, at: str, above: Sequence[Cells], body: Iterable[tuple[str, Cells]], fields: Collection[str]
+) -> Iterator[tuple[str, Row]]:
+    """`at` is where the header stands. Empty rows are skipped, and so is the header where joined files repeat it."""
+    named = [name for name in header.cells if name]
+    if twice := [name for name, count in Counter(named).items() if count > 1]:
+        raise InputError(f"{at}: two columns are called '{twice[0]}'. Rename one.")
+    if title := next((cell for cells in above for cell in cells if not is_blank(cell)), None):
+        announce(f"{at} is the header. What stands above it is skipped, starting with {str(title)[:40]!r}.")
+    changes = respellings(named, fields, at)
+    columns = [(n, changes.get(name, name)) for n, name in enumerate(header.cells) if name]
+    width, taken = len(header.cells), {n for n, _ in columns}
+    for where, cells in body:
+        if all(map(is_blank, cells)):
+            continue
+        cells += [""] * (width - len(cells))
+        if len(named) > 1 and all(str(cells[n]).strip("\ufeff ") == header.cells[n] for n, _ in columns):
+            continue
+        row = {name: cells[n] for n, name in columns}
+        if len(cells) > len(columns):
+            for n, cell in enumerate(cells):
+                if n not in taken and not is_blank(cell):
+                    row.setdefault(f"column {n + 1}", cell)
+        yield where, row

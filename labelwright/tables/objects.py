@@ -1,0 +1,45 @@
+"""Rows from JSON Lines, a JSON array, or a JSON object that wraps an array."""
+
+from collections.abc import Collection, Iterator, KeysView
+from itertools import chain, islice
+from pathlib import Path
+
+from labelwright.errors import InputError
+from labelwright.files import as_record, read_records
+from labelwright.tables.names import Row, count_matches, respellings
+from labelwright.text import announce
+
+
+def read_objects(
+    path: Path, fields: Collection[str], encoding: str | None, is_lines: bool
+) -> Iterator[tuple[str, Row]]:
+    records = read_records(path, encoding)
+    first = list(islice(records, 2))
+    if len(first) == 1 and (key := _wrapped_key(first[0][1], fields, path, is_lines)) is not None:
+        announce(f"{path}: reading the rows under '{key}'.")
+        places = (f"{path}, '{key}' item {n}" for n in range(1, len(first[0][1][key]) + 1))
+        records = ((where, as_record(item, where)) for where, item in zip(places, first[0][1][key], strict=True))
+        first = []
+    keys: KeysView[str] | None = None
+    changes: dict[str, str] = {}
+    for where, row in chain(first, records):
+        if row.keys() != keys:
+            keys, changes = dict.fromkeys(row).keys(), respellings(row, fields, where)
+        yield where, {changes.get(key, key): value for key, value in row.items()} if changes else row
+
+
+def _wrapped_key(only: Row, fields: Collection[str], path: Path, is_lines: bool) -> str | None:
+    """Which list holds the rows, if the file's only object is not itself a row."""
+    own = count_matches(only, fields)
+    lists = {
+        key: count_matches(value[0], fields)
+        for key, value in only.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict) and not count_matches([key], fields)
+    }
+    most = max(lists.values(), default=0)
+    if not lists or (most <= own and (own or is_lines)):
+        return None
+    best = [key for key, matches in lists.items() if matches == most]
+    if len(best) > 1:
+        raise InputError(f"{path}: '{best[0]}' and '{best[1]}' could each hold the rows. Save one as its own file.")
+    return best[0]

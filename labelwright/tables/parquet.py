@@ -1,0 +1,142 @@
+"""Parquet, to and from JSON values."""
+
+import base64
+import datetime
+import math
+from collections.abc import Collection, Iterable, Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import IO, Any
+
+from labelwright.errors import InputError, missing_extra
+from labelwright.files import MAX_NESTING, parse_json
+from labelwright.tables.cells import to_json
+from labelwright.tables.columns import Column
+from labelwright.tables.grid import Cells
+from labelwright.tables.names import Row, respellings
+from labelwright.text import MAX_ROW_CHARACTERS
+
+try:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+except ImportError as error:
+    raise missing_extra("parquet", error) from None
+
+MAX_GROUP_BYTES = 4 * 2**30
+
+_BATCH_ROWS = 256
+_GROUP_ROWS = 10_000
+_GROUP_CHARACTERS = 4 * 2**20
+_TYPES = {
+    frozenset[str](): pa.string(),
+    frozenset({"text"}): pa.string(),
+    frozenset({"flag"}): pa.bool_(),
+    frozenset({"integer"}): pa.int64(),
+    frozenset({"long integer"}): pa.int64(),
+    frozenset({"integer", "long integer"}): pa.int64(),
+    frozenset({"float"}): pa.float64(),
+    frozenset({"integer", "float"}): pa.float64(),
+    frozenset({"texts"}): pa.list_(pa.string()),
+}
+
+
+def read_parquet(path: Path, fields: Collection[str]) -> Iterator[tuple[str, Row]]:
+    try:
+        with path.open("rb") as source, pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False) as file:
+            names = file.schema_arrow.names
+            if twice := [name for name in names if names.count(name) > 1]:
+                raise InputError(f"{path}: two columns are called '{twice[0]}'. Rename one.")
+            changes = respellings(names, fields, str(path))
+            names = [changes.get(name, name) for name in names]
+            number = 0
+            for batch in _batches(file, path):
+                for values in zip(*map(_values, batch.columns), strict=True):
+                    number += 1
+                    where = f"{path}, row {number}"
+                    if batch.nbytes > MAX_ROW_CHARACTERS and len(to_json(values)) > MAX_ROW_CHARACTERS:
+                        raise InputError(f"{where} is over {MAX_ROW_CHARACTERS:,} characters. Split that row.")
+                    yield where, dict(zip(names, values, strict=True))
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise InputError(f"{path} cannot be read as Parquet ({str(error).strip()}). Export it again.") from None
+
+
+def _batches(file: Any, path: Path) -> Iterator[Any]:
+    for group in range(file.num_row_groups):
+        size = file.metadata.row_group(group).total_byte_size
+        if size > MAX_GROUP_BYTES:
+            raise InputError(f"{path} has a row group of {size >> 20:,} MiB. Export it with smaller row groups.")
+        # Every row may repeat one value that fills the group, so a large group is read in small batches.
+        rows = max(1, min(_BATCH_ROWS, 2**30 // max(size, 1)))
+        yield from file.iter_batches(rows, [group], use_threads=False)
+
+
+def _values(column: Any) -> list[Any]:
+    if isinstance(column.type, pa.JsonType):
+        return [text and parse_json(text) for text in column.to_pylist()]
+    if pa.types.is_string(column.type):
+        return list(column.to_pylist())
+    return [
+        _plain(value) for value in column.cast(_readable(column.type), safe=False).to_pylist(maps_as_pydicts="strict")
+    ]
+
+
+def _readable(kind: Any, depth: int = 0) -> Any:
+    """The type in which Python gets the values as they were meant."""
+    if depth > MAX_NESTING:
+        raise ValueError(f"nested more than {MAX_NESTING} levels deep")
+    if getattr(kind, "unit", None) == "ns":  # Python's times end at microseconds.
+        if pa.types.is_timestamp(kind):
+            return pa.timestamp("us", kind.tz)
+        return pa.duration("us") if pa.types.is_duration(kind) else pa.time64("us")
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_readable(field.type, depth + 1)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_readable(kind.value_type, depth + 1))
+    return kind
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(_plain(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, bytes):
+        try:
+            return value.decode()  # Older writers store text without saying that it is.
+        except UnicodeDecodeError:
+            return base64.b64encode(value).decode()
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ")
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def write_parquet(file: IO[bytes], columns: list[Column], rows: Iterable[Cells]) -> None:
+    schema = pa.schema([(column.name, _TYPES.get(column.kinds, pa.json_())) for column in columns])
+    with pq.ParquetWriter(file, schema) as writer:
+        for group in _groups(rows):
+            arrays = [
+                _array(values, field.type) for values, field in zip(zip(*group, strict=True), schema, strict=True)
+            ]
+            writer.write_batch(pa.record_batch(arrays, schema=schema))
+
+
+def _groups(rows: Iterable[Cells]) -> Iterator[list[Cells]]:
+    group, size = [], 0
+    for cells in rows:
+        group.append(cells)
+        size += sum(len(str(cell)) for cell in cells)
+        if len(group) == _GROUP_ROWS or size > _GROUP_CHARACTERS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _array(values: Iterable[Any], kind: Any) -> Any:
+    if isinstance(kind, pa.JsonType):
+        values = [None if value is None else to_json(value) for value in values]
+    return pa.array(values, kind)
