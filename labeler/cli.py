@@ -64,6 +64,13 @@ def _parser() -> argparse.ArgumentParser:
     add_flag(score, "input", type=user_path, required=True, metavar="FILE", help="an output of `labeler run`")
     add_flag(score, "json", action="store_true", help="print the figures as JSON")
 
+    convert = add_command(commands, "convert", "validate or convert netconfig questions, or write a grammar submission")
+    convert.add_argument("kind", choices=("grammar", "netconfig"), metavar="TASK", help="grammar or netconfig")
+    add_flag(convert, "input", type=user_path, required=True, metavar="FILE", help="questions, or grammar's output")
+    add_flag(convert, "output", type=user_path, metavar="FILE", help="without it, questions are only validated")
+    add_flag(convert, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
+    add_flag(convert, "split", choices=("train", "validation", "test"), help="for questions that are in no split")
+
     for name, (summary, paths) in ESCONV_COMMANDS.items():
         _add_esconv_flags(add_command(commands, name, summary), name, paths)
 

@@ -84,6 +84,20 @@ def _score(arguments: Namespace) -> None:
     print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else score.text)
 
 
+def _convert(arguments: Namespace) -> None:
+    from labeler.tasks.grammar.submission import write_submission
+    from labeler.tasks.netconfig.dataset import convert
+
+    if arguments.output and arguments.output.resolve() == arguments.input.resolve():
+        raise InputError(f"{arguments.output} is the input too. Give another --output.")
+    if arguments.kind == "netconfig":
+        print(convert(arguments.input, arguments.encoding, arguments.output, arguments.split))
+    elif arguments.output and not arguments.split:
+        print(write_submission(arguments.input, arguments.encoding, arguments.output))
+    else:
+        raise InputError("a grammar submission needs --output, such as submission.csv, and takes no --split.")
+
+
 def _status(arguments: Namespace) -> None:
     settings = _settings(arguments)
     run_to_end(inspection.show_status(inspection.find_jobs(settings.paths.checkpoints, arguments.job), settings))
@@ -99,6 +113,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "all": _all,
     "run": _run,
     "score": _score,
+    "convert": _convert,
     "status": _status,
     "export": _export,
     "demo": lambda arguments: run_demo(arguments.config, arguments.out_dir, arguments.model),
