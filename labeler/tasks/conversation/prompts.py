@@ -1,0 +1,71 @@
+"""Builds the two requests. What is the same for every row comes first, so that providers can cache it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from labeler.engine.questions import Request
+from labeler.tasks.conversation.dialogue import Case, Message
+from labeler.tasks.conversation.evidence import Transcript
+from labeler.tasks.conversation.options import ConversationOptions
+from labeler.tasks.task import Definition
+from labeler.tasks.templates import RowError
+from labelwright.errors import InputError
+from labelwright.schemas.conversation import SIDES, Analysis, Assessment, Emotions, Finding
+from labelwright.schemas.conversation_shapes import Guide, analysis_schema, evaluation_schema, sketch
+
+_SENTENCE = "A sentence of about the length that a model writes here."
+_FINDINGS = [Finding(turn=1, text=_SENTENCE)] * 2
+# Takes the place of an analysis to try the templates, and to size the second prompt in a dry run.
+STAND_IN = Analysis(
+    customer_demands=_FINDINGS,
+    company_offers=_FINDINGS,
+    emotion_analysis=Emotions(customer=_SENTENCE, company=_SENTENCE),
+    key_points=_FINDINGS,
+    agreement_points=_FINDINGS,
+    preliminary_assessment=Assessment(summary=_SENTENCE, customer_goal_met=0, company_goal_met=0),
+)
+
+
+class Prompts:
+    def __init__(self, definition: Definition, options: ConversationOptions) -> None:
+        self._definition, self._criteria = definition, options.rubric.criteria()
+        self._case, self._context = definition.template("case"), definition.template("context")
+        self._analysis = self._fixed("analysis", analysis_schema(), options)
+        self._evaluation = self._fixed("evaluation", evaluation_schema(self._criteria), options)
+        trial = Case([Message(1, side, f"{side} speaking") for side in SIDES], "-", "-", "-")
+        self._tried("context", STAND_IN.model_dump())
+        if trial.messages[0].text not in self._tried("case", _fields(trial)):
+            raise InputError(f"{definition.path}: case.jinja leaves out the conversation. Loop over `messages` in it.")
+
+    def analysis(self, case: Case) -> Request:
+        request = _with_user(self._analysis, self._case.render(_fields(case)))
+        return replace(request, guide=lambda: analysis_schema(Guide(case.turns, {})))
+
+    def evaluation(self, case: Case, analysis: Analysis, transcript: Transcript) -> Request:
+        def guide() -> dict[str, Any]:
+            excerpts = {side: transcript.excerpts(side) for side in SIDES}
+            return evaluation_schema(self._criteria, Guide(case.turns, excerpts))
+
+        user = f"{self._case.render(_fields(case))}\n{self._context.render(analysis.model_dump())}"
+        return replace(_with_user(self._evaluation, user), guide=guide)
+
+    def _fixed(self, name: str, schema: dict[str, Any], options: ConversationOptions) -> Request:
+        fields = {"rubric": options.rubric.model_dump(), "language": options.language, "shape": sketch(schema)}
+        system = {"role": "system", "content": self._tried(name, fields)}
+        return Request([system], schema, options.temperature, options.max_tokens)
+
+    def _tried(self, name: str, fields: Mapping[str, Any]) -> str:
+        try:
+            return self._definition.template(name).render(fields)
+        except RowError as error:
+            where = f"{self._definition.path}, {name}.jinja"
+            raise InputError(f"{where}: {error}. It may use: {', '.join(fields)}.") from None
+
+
+def _fields(case: Case) -> dict[str, Any]:
+    return {**vars(case), "turns": case.turns}
+
+
+def _with_user(request: Request, content: str) -> Request:
+    return replace(request, messages=[*request.messages, {"role": "user", "content": content}])
