@@ -62,7 +62,7 @@ def _plain(value: Any) -> str:
 def typed(answer: Any, kind: AnswerType) -> Any:
     """Either form of an answer as `ground_truth_raw` holds it. Raises ValueError if it is not of this type.
 
-    A typed answer goes through its written form too, so that an item with a comma reads alike from JSON, CSV or a model.
+    A typed answer is written out first, so that an item with a comma reads alike from JSON, CSV or a model.
     """
     text = _unquoted(unicodedata.normalize("NFC", written(_decoded(answer, kind), kind)))
     is_empty = "".join(text.split()).rstrip(".") in _EMPTY
