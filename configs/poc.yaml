@@ -6,6 +6,7 @@ paths:
   input: ESConv.json
   out_dir: data
   checkpoints: checkpoints_jsonl
+  prompts: null                         # your copies of the ESConv prompts: a folder, relative to this file
 
 llm:
   model: gpt-4o-mini                    # or local:<hub name or folder>

@@ -7,6 +7,7 @@ from labeler.tasks import KINDS
 from labelwright.console import add_command, add_flag, exit_status_of, user_path
 
 ALL_STEPS = ("sample", "synth", "split", "turns", "judge", "train", "eval")
+_FORMATS = "JSONL, JSON, CSV, TSV, XLSX or Parquet"
 
 # Each ESConv step: its summary, and for each path flag the field of Layout that it sets.
 ESCONV_COMMANDS = {
@@ -43,9 +44,15 @@ def _parser() -> argparse.ArgumentParser:
 
     run = add_command(commands, "run", "label the rows of a file, with a built-in task or your own")
     run.add_argument("task", type=user_path, metavar="TASK", help=f"a task file, or one of: {', '.join(KINDS)}")
-    add_flag(run, "input", type=user_path, required=True, metavar="FILE", help="one JSON object per line")
-    add_flag(run, "output", type=user_path, required=True, metavar="FILE", help="one line per input row, in order")
-    add_flag(run, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
+    add_flag(run, "input", type=user_path, required=True, metavar="FILE", help=f"{_FORMATS}; - is standard input")
+    add_flag(
+        run,
+        "output",
+        type=user_path,
+        required=True,
+        metavar="FILE",
+        help="in the format that its name ends in; - is standard output",
+    )
     add_flag(
         run,
         "set",
@@ -56,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="KEY=VALUE",
         help="change a key of the task file; dots reach inside, and the value is YAML",
     )
+    add_flag(run, "votes", type=_positive, metavar="N", help="ask N times; the majority's share is the confidence")
     add_flag(run, "mask", action="store_true", help="mask personal details before a row is sent or stored")
     _add_model_flags(run)
 
@@ -68,7 +76,6 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("kind", choices=("grammar", "netconfig"), metavar="TASK", help="grammar or netconfig")
     add_flag(convert, "input", type=user_path, required=True, metavar="FILE", help="questions, or grammar's output")
     add_flag(convert, "output", type=user_path, metavar="FILE", help="without it, questions are only validated")
-    add_flag(convert, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
     add_flag(convert, "split", choices=("train", "validation", "test"), help="for questions that are in no split")
 
     for name, (summary, paths) in ESCONV_COMMANDS.items():
@@ -79,9 +86,12 @@ def _parser() -> argparse.ArgumentParser:
     for command in (status, export):
         command.add_argument("job", nargs="?", metavar="JOB", help="a task file or its name, or esconv")
         add_flag(command, "checkpoints", type=user_path, metavar="DIR", help="where the journals are")
-    add_flag(export, "output", type=user_path, required=True, metavar="FILE", help="JSON Lines")
+    add_flag(export, "output", type=user_path, required=True, metavar="FILE", help=f"{_FORMATS}; - is standard output")
     add_flag(export, "step", choices=("synth", "turns", "judge"), help="for esconv; by default the one last run")
     add_flag(export, "input", type=user_path, metavar="FILE", help="a task's rows; by default those of its last run")
+
+    for command in (run, score, convert, export):
+        add_flag(command, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
 
     demo = add_command(commands, "demo", "run all seven steps on the starter set, with no key")
     add_flag(demo, "out_dir", type=user_path, metavar="DIR", help="where its files go (default: data/demo)")

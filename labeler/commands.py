@@ -12,14 +12,15 @@ from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
 from labeler.demo import run_demo
 from labeler.jobs import inspection
 from labeler.jobs.running import Mode, run_esconv, run_to_end
+from labeler.jobs.streams import as_file
 from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
 from labeler.tasks.definitions import read_definition, scorer_of
 from labeler.tasks.esconv import STEPS
 from labelwright.errors import InputError
-from labelwright.files import read_records
 from labelwright.layout import Layout
 from labelwright.settings import Settings, load_settings
+from labelwright.tables import read_output
 
 _FLAG_SECTIONS = {
     "paths": ("out_dir", "checkpoints"),
@@ -67,7 +68,7 @@ def _all(arguments: Namespace) -> None:
 
 def _run(arguments: Namespace) -> None:
     changes = {key: _yaml_value(key, text) for key, text in arguments.set}
-    changes |= {"mask": True} if arguments.mask else {}
+    changes |= {flag: value for flag in ("mask", "votes") if (value := getattr(arguments, flag))}
     definition, settings = read_definition(arguments.task, changes), _settings(arguments)
     run_to_end(run_task(definition, arguments.input, arguments.encoding, arguments.output, settings, _mode(arguments)))
 
@@ -80,7 +81,9 @@ def _yaml_value(key: str, text: str) -> Any:
 
 
 def _score(arguments: Namespace) -> None:
-    score = scorer_of(arguments.kind).score(read_records(arguments.input))
+    scorer = scorer_of(arguments.kind)
+    with as_file(arguments.input) as path:
+        score = scorer.score(read_output(path, encoding=arguments.encoding))
     print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else score.text)
 
 
@@ -105,7 +108,7 @@ def _status(arguments: Namespace) -> None:
 
 def _export(arguments: Namespace) -> None:
     jobs = inspection.find_jobs(_settings(arguments).paths.checkpoints, arguments.job)
-    run_to_end(inspection.export(jobs, arguments.step, arguments.input, arguments.output))
+    run_to_end(inspection.export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output))
 
 
 COMMANDS: dict[str, Callable[[Namespace], None]] = {

@@ -1,7 +1,6 @@
 """Settings: the packaged `poc.yaml`, then the user's config file, then the environment, then flags."""
 
 import hashlib
-import json
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -24,7 +23,7 @@ from pydantic import (
 )
 
 from labelwright.errors import InputError, describe_problems
-from labelwright.files import read_yaml
+from labelwright.files import open_text, read_yaml
 from labelwright.section import Section
 from labelwright.train_settings import Eval, Train
 
@@ -40,6 +39,7 @@ class Paths(Section):
     input: UserPath
     out_dir: UserPath
     checkpoints: UserPath
+    prompts: UserPath | None
 
 
 class Llm(Section):
@@ -52,10 +52,10 @@ class Llm(Section):
 
     @field_validator("extra_body")
     @classmethod
-    def _leaves_the_bill_alone(cls, fields: dict[str, Any]) -> Any:
+    def _leaves_the_bill_alone(cls, fields: dict[str, Any]) -> dict[str, Any]:
         if ours := fields.keys() & {"model", "messages", "n", "stream", "max_tokens", "max_completion_tokens"}:
             raise ValueError(f"may not set {', '.join(sorted(ours))}; see llm.model and llm.max_tokens")
-        return json.loads(json.dumps(fields, default=str))  # YAML reads the keys of `logit_bias` as numbers.
+        return fields
 
     @field_validator("base_url")
     @classmethod
@@ -180,6 +180,7 @@ class Settings(Section):
     _config_name: str | None = PrivateAttr(default=None)
     _from_files: dict[str, Any] = PrivateAttr(default_factory=dict)
     _set_by_user: set[str] = PrivateAttr(default_factory=set)
+    _prompts: dict[str, str] | None = PrivateAttr(default=None)
 
     @field_validator("labels", "prices", "retirements", mode="before")
     @classmethod
@@ -196,17 +197,27 @@ class Settings(Section):
     def sections(self, *names: str) -> dict[str, Any]:
         return self.model_dump(mode="json", include=set(names))
 
+    def esconv_prompts(self) -> dict[str, str]:
+        """Read once, so that an edit during a run cannot set its stamps and its requests apart."""
+        if self._prompts is None:
+            self._prompts = read_prompts("esconv", self.paths.prompts)
+        return self._prompts
+
+    def _prompt_digest(self, name: str) -> str:
+        texts = (text for file, text in self.esconv_prompts().items() if file.startswith(f"{name}."))
+        return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+
     def provenance(self, sections: Sequence[str], prompt: str | None = None) -> Provenance:
         """What the config and prompt files held for a step. Flags are left out: later steps lack them."""
         values = {name: self._from_files.get(name) for name in sections}
         if prompt:
             values |= {"llm": {"model": self._from_files.get("llm", {}).get("model")}}
-        digest = [prompt, _prompt_digest(prompt)] if prompt else None
+        digest = [prompt, self._prompt_digest(prompt)] if prompt else None
         return {"config": self._config_name, "values": values, "prompt": digest}
 
     def contradict(self, recorded: Mapping[str, Any]) -> bool:
         """Whether those files now ask for something other than a `provenance` records."""
-        if (prompt := recorded.get("prompt")) and _prompt_digest(prompt[0]) != prompt[1]:
+        if (prompt := recorded.get("prompt")) and self._prompt_digest(prompt[0]) != prompt[1]:
             return True
         # Another config, such as one for training alone, speaks only for the sections that it has.
         is_same_config = recorded.get("config") == self._config_name
@@ -219,14 +230,27 @@ class Settings(Section):
         return False
 
 
-def _prompt_digest(name: str) -> str:
-    texts = (path.read_text(encoding="utf-8") for path in sorted(PROMPTS.glob(f"esconv/{name}.*")))
-    return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+def read_prompts(task: str, own: Path | None) -> dict[str, str]:
+    """A built-in task's templates by name. Files in the user's `own` folder take the place of the packaged ones."""
+    files = {path.stem: path for path in sorted((PROMPTS / task).glob("*.jinja"))}
+    if own is not None:
+        if not (copies := {path.stem: path for path in sorted(own.glob("[!.]*.jinja"))}):
+            raise InputError(f"{own} is not a folder of .jinja prompts. `labeler init {task}` makes one.")
+        if unknown := sorted(copies.keys() - files.keys()):
+            raise InputError(f"{copies[unknown[0]]} would never be used. Rename it to one of: {', '.join(files)}.")
+        files |= copies
+    prompts = {}
+    for name, path in files.items():
+        with open_text(path) as file:
+            prompts[name] = file.read()
+    return prompts
 
 
 def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
     """`flags` maps dotted keys, such as `llm.model`, to values. None means that the flag was not given."""
     user = read_yaml(config) if config else {}
+    if config and isinstance(paths := user.get("paths"), dict) and isinstance(paths.get("prompts"), str):
+        paths["prompts"] = config.parent / Path(paths["prompts"]).expanduser()
     merged = _overlay(read_yaml(CONFIGS / "poc.yaml"), user)
     settings = _validate(merged, f"{config or CONFIGS / 'poc.yaml'}")
     from_files = settings.model_dump(mode="json")
@@ -247,11 +271,13 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
     return settings
 
 
-def restore_settings(dump: Mapping[str, Any]) -> Settings:
+def restore_settings(dump: Mapping[str, Any], prompts: dict[str, str] | None = None) -> Settings:
     """The labeler's settings as `model_dump` gave them, with defaults for any that have been added since."""
     defaults = {**read_yaml(CONFIGS / "poc.yaml"), "labels": {}}
     labeler = {name: value for name, value in dump.items() if name not in ("train", "eval")}
-    return _validate(_overlay(defaults, labeler), "the job's status file")
+    settings = _validate(_overlay(defaults, labeler), "the job's status file")
+    settings._prompts = prompts
+    return settings
 
 
 def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:

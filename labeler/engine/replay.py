@@ -46,6 +46,8 @@ class Replay:
     async def _count(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
         if self._keeps_failures and (stored := self._journal.get(key)):
             return stored
+        if request.guessed_after is not None:
+            key = f"{key} {request.guessed_after}"
         if key not in self._counted:
             self._counted.add(key)
             unasked = self.unasked[step]

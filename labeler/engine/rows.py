@@ -3,6 +3,7 @@
 import asyncio
 import json
 import tempfile
+import weakref
 from array import array
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
@@ -25,6 +26,7 @@ class Results:
         self.statuses: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._offsets = array("q")
         self._end = 0
 
@@ -47,16 +49,14 @@ class Results:
             self.reasons[reason if is_listed else f"{outcome.status}: other reasons"] += 1
 
     def lines(self, *, with_pending: bool = True) -> Iterator[bytes]:
-        """Read the results out, once."""
-        with self._file as file:
-            for offset in self._offsets:
-                file.seek(offset)
-                line = file.readline()
-                if with_pending or line.startswith(b"+"):
-                    yield line[1:]
+        for offset in self._offsets:
+            self._file.seek(offset)
+            line = self._file.readline()
+            if with_pending or line.startswith(b"+"):
+                yield line[1:]
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        return map(json.loads, self.lines())
+    def records(self, *, with_pending: bool = True) -> Iterator[dict[str, Any]]:
+        return map(json.loads, self.lines(with_pending=with_pending))
 
 
 class RowPool:

@@ -1,6 +1,7 @@
 """Shows what a run would send and cost, without a call and without touching the user's files."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from labeler.engine.calls import Usage
@@ -10,11 +11,11 @@ from labeler.jobs.progress import clock
 from labeler.jobs.records import JobFiles
 from labeler.providers import provider_for
 from labeler.tasks.plan import Plan, table
+from labeler.tasks.stand_ins import GUESSED_SHARE_OF_CAP
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun
 
 _LOWEST_TIER = {"rpm": 500, "tpm": 200_000}
-_GUESSED_SHARE_OF_CAP = 0.3
 
 
 class DryRun:
@@ -25,7 +26,10 @@ class DryRun:
         self._replay = Replay(provider, files.journal, settings, retry_failed=retry_failed)
         self._rows: dict[str, tuple[int, int]] = {}
 
-    async def run(self, plan: Plan, stamp: StepRun, recipe: dict[str, Any]) -> None:
+    async def run(self, plan: Plan, stamp: StepRun, recipe: dict[str, Any], tell: Callable[[str], None]) -> None:
+        await self.count(plan)
+
+    async def count(self, plan: Plan) -> None:
         step = plan.work.step
         results = await self._replay.run(plan.work)
         self._rows[step] = results.statuses["pending"], results.total
@@ -73,7 +77,7 @@ class DryRun:
         spend = self._replay.ledger.steps[step]
         if spend.output_tokens:
             return round(unasked.calls * spend.output_tokens / spend.calls)
-        return round(_GUESSED_SHARE_OF_CAP * unasked.most_output_tokens)
+        return round(GUESSED_SHARE_OF_CAP * unasked.most_output_tokens)
 
     def _seconds(self, step: str, unasked: Unasked) -> tuple[float, str]:
         run, earlier = self._settings.run, self._record.steps.get(step)

@@ -1,5 +1,6 @@
 """`labeler status` and `labeler export`. Both only read the journal, so they work while a run is going."""
 
+import tempfile
 from contextlib import aclosing, suppress
 from pathlib import Path
 
@@ -10,12 +11,12 @@ from labeler.engine.ledger import Ledger
 from labeler.engine.replay import Replay
 from labeler.jobs.records import JobFiles, StepRecord
 from labeler.jobs.running import plan_step_again
+from labeler.jobs.streams import STANDARD, check_results_fit, tell, write_results
 from labeler.jobs.task_job import plan_task_again
 from labeler.providers import provider_for
 from labeler.tasks.plan import share, table
 from labeler.tasks.task_plan import STEP
 from labelwright.errors import InputError
-from labelwright.files import atomic_write
 from labelwright.settings import Settings, restore_settings
 
 
@@ -61,7 +62,9 @@ def _is_running(job: JobFiles) -> bool:
     return True
 
 
-async def export(jobs: list[JobFiles], step: str | None, source: Path | None, output: Path) -> None:
+async def export(
+    jobs: list[JobFiles], step: str | None, source: Path | None, encoding: str | None, output: Path
+) -> None:
     if len(jobs) > 1:
         raise InputError(f"name the job to export: {', '.join(job.name for job in jobs)}.")
     job, steps = jobs[0], jobs[0].read().steps
@@ -70,14 +73,18 @@ async def export(jobs: list[JobFiles], step: str | None, source: Path | None, ou
         known = f"Choose from: {', '.join(steps)}." if steps else "Start its command once more, then export."
         raise InputError(f"{job.name} has no record of {f'a step called {step}' if step else 'any step'}. {known}")
     recipe = steps[step].recipe
-    settings = restore_settings(recipe["settings"])
-    plan = plan_task_again(recipe, settings, source) if step == STEP else plan_step_again(step, recipe, settings)
-    read = [path for path in (source or recipe.get("input"), recipe.get("task_file"), job.journal) if path]
-    if output.resolve() in (Path(path).resolve() for path in read):
+    settings = restore_settings(recipe["settings"], recipe.get("prompts"))
+    read = [path for path in (source or recipe.get("input"), recipe.get("task_file"), job.journal, job.spool) if path]
+    if output != STANDARD and output.resolve() in (Path(path).resolve() for path in read):
         raise InputError(f"{output} is one of this job's own inputs. Choose another --output.")
-    async with aclosing(Replay(provider_for(settings.llm), job.journal, settings, keep_failures=True)) as replay:
-        results = await replay.run(plan.work)
-    with atomic_write(output) as file:
-        file.writelines(results.lines(with_pending=False))
+    with tempfile.TemporaryDirectory() as scratch:
+        if step == STEP:
+            plan = plan_task_again(job, recipe, settings, source, encoding, Path(scratch))
+        else:
+            plan = plan_step_again(step, recipe, settings)
+        check_results_fit(output, 0)
+        async with aclosing(Replay(provider_for(settings.llm), job.journal, settings, keep_failures=True)) as replay:
+            results = await replay.run(plan.work)
+    name = write_results(output, results, with_pending=False)
     finished = share(results.total - results.statuses["pending"], results.total)
-    print(f"Exported {finished} rows of {job.name}'s {step} step, {results.failed} of them failed: {output}")
+    tell(f"Exported {finished} rows of {job.name}'s {step} step, {results.failed} of them failed: {name}", output)

@@ -3,11 +3,11 @@
 import asyncio
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import date
 from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 from labeler.engine.engine import Engine
 from labeler.engine.ledger import without_date
@@ -15,7 +15,7 @@ from labeler.engine.rows import Results
 from labeler.jobs.progress import Progress
 from labeler.jobs.records import JobFiles, JobRecord, StepRecord
 from labeler.providers import provider_for
-from labeler.tasks.plan import Plan
+from labeler.tasks.plan import Plan, Report
 from labelwright.console import notice, warn
 from labelwright.errors import Interrupted, LabelwrightError, Stopped, TooManyFailures
 from labelwright.settings import Settings
@@ -37,8 +37,22 @@ class LiveJob:
         self._signalled_at: float | None = None
         _warn_of_retirement(settings)
 
-    async def run(self, plan: Plan, stamp: StepRun, recipe: dict[str, Any]) -> None:
+    async def run(self, plan: Plan, stamp: StepRun, recipe: dict[str, Any], tell: Callable[[str], None]) -> None:
+        """A step of a command, which owns the process and its signals."""
         stamp.mark("started")
+        report = await self.carry_out(plan, recipe, self._stopping_on_signals())
+        stamp.mark(_state(plan, report))
+        tell(report.text)
+        if plan.is_limited:
+            notice(
+                f"That is a trial of {plan.work.total} rows. Without the limit, the run reuses them and does the rest."
+            )
+        if report.failure:
+            raise TooManyFailures(report.failure)
+
+    async def carry_out(
+        self, plan: Plan, recipe: dict[str, Any], while_calling: AbstractContextManager[None]
+    ) -> Report:
         step = plan.work.step
         earlier = self._record.steps.pop(step, None)
         record = self._record.steps[step] = StepRecord(
@@ -48,10 +62,10 @@ class LiveJob:
         progress, over = Progress(step, self._engine, results), asyncio.Event()
         watcher = asyncio.create_task(self._watch(record, results, progress, over))
         try:
-            with self._stopping_on_signals():
+            with while_calling:
                 await self._engine.run(plan.work, results)
             report = plan.finish(results)
-            record.state = "limited" if plan.is_limited else "failed" if report.failure else "finished"
+            record.state = _state(plan, report)
         except LabelwrightError as error:
             record.state, record.note = "stopped", str(error)
             if isinstance(error, Stopped | TooManyFailures):
@@ -62,14 +76,7 @@ class LiveJob:
             await watcher
             if results.done or self._engine.caller.sent:
                 notice(progress.summary())
-        stamp.mark(record.state)
-        print(report.text, flush=True)
-        if plan.is_limited:
-            notice(
-                f"That is a trial of {results.total} rows. Without the limit, the run reuses them and does the rest."
-            )
-        if report.failure:
-            raise TooManyFailures(report.failure)
+        return report
 
     async def _watch(self, record: StepRecord, results: Results, progress: Progress, over: asyncio.Event) -> None:
         for tick in count():
@@ -92,14 +99,15 @@ class LiveJob:
         numbers = [getattr(signal, name) for name in names]
         # `nohup` asks that a hang-up be ignored.
         numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-        before = {n: signal.signal(n, lambda *_: loop.call_soon_threadsafe(self._on_signal)) for n in numbers}
+        before = {n: signal.signal(n, lambda *_: loop.call_soon_threadsafe(self.interrupt)) for n in numbers}
         try:
             yield
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def _on_signal(self) -> None:
+    def interrupt(self) -> None:
+        """The first waits for the calls in flight, and a later one drops them."""
         if self._signalled_at is None:
             self._signalled_at = time.monotonic()
             self._engine.stop(Interrupted(f"Interrupted. {_RESUME}"))
@@ -110,6 +118,10 @@ class LiveJob:
 
     async def aclose(self) -> None:
         await self._engine.close()
+
+
+def _state(plan: Plan, report: Report) -> Literal["limited", "failed", "finished"]:
+    return "limited" if plan.is_limited else "failed" if report.failure else "finished"
 
 
 def _warn_of_retirement(settings: Settings) -> None:

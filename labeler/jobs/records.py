@@ -29,6 +29,7 @@ class JobFiles:
     def __init__(self, checkpoints: Path, name: str) -> None:
         self.name = name
         self.journal = checkpoints / f"{name}{SUFFIX}"
+        self.spool = checkpoints / f"{name}.stdin.jsonl"
         self._record = checkpoints / f"{name}.status.json"
 
     @classmethod

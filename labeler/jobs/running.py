@@ -5,12 +5,14 @@ import gc
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Coroutine, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from labeler.jobs.dry_run import DryRun
+from labeler.jobs.earlier import fingerprint, keeping_earlier
 from labeler.jobs.live import LiveJob
 from labeler.jobs.records import JobFiles
 from labeler.tasks import esconv
@@ -41,9 +43,9 @@ def run_to_end(coroutine: Coroutine[Any, Any, None]) -> None:
 
 
 @asynccontextmanager
-async def open_job(name: str, settings: Settings, mode: Mode) -> AsyncIterator[LiveJob | DryRun]:
+async def open_job(files: JobFiles, settings: Settings, mode: Mode) -> AsyncIterator[LiveJob | DryRun]:
     kind = DryRun if mode.dry_run else LiveJob
-    job: LiveJob | DryRun = kind(JobFiles(settings.paths.checkpoints, name), settings, retry_failed=mode.retry_failed)
+    job: LiveJob | DryRun = kind(files, settings, retry_failed=mode.retry_failed)
     async with aclosing(job):
         yield job
         if isinstance(job, DryRun):
@@ -51,37 +53,46 @@ async def open_job(name: str, settings: Settings, mode: Mode) -> AsyncIterator[L
 
 
 async def run_esconv(names: Sequence[str], settings: Settings, layout: Layout, mode: Mode) -> None:
-    if not any(esconv.STEPS[name].plan for name in names):
+    async with AsyncExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        calls_model, job = any(esconv.STEPS[name].plan for name in names), None
         for name in names:
-            _compute(name, settings, layout, mode)
-        return
-    _require_inputs(names[0], settings, layout, mode)
-    async with open_job(esconv.JOB, settings, mode) as job:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in names:
-                step = esconv.STEPS[name]
-                if mode.dry_run:
-                    layout = replace(layout, **{step.writes: Path(scratch, step.writes)})
-                if step.plan:
-                    stamp = _stamp(name, settings, layout, mode)
-                    paths = {field: str(path.resolve()) for field, path in asdict(layout).items()}
-                    recipe = {"settings": settings.model_dump(mode="json"), "layout": paths}
-                    await job.run(step.plan(settings, layout, mode.limit), stamp, recipe)
-                else:
-                    _compute(name, settings, layout, mode)
+            step = esconv.STEPS[name]
+            _require_inputs(name, settings, layout, mode)
+            if calls_model and job is None:  # Its lock keeps a second run from the files of the free steps too.
+                files = JobFiles(settings.paths.checkpoints, esconv.JOB)
+                job = await stack.enter_async_context(open_job(files, settings, mode))
+            if mode.dry_run:
+                layout = replace(layout, **{step.writes: Path(scratch, step.writes)})
+            stamp = _stamp(name, settings, layout)
+            if step.compute:
+                with stamp.writing():
+                    report = step.compute(settings, layout)
+                if not mode.dry_run:
+                    print(report.text, flush=True)
+            else:
+                assert job and step.plan
+                plan = step.plan(settings, layout, mode.limit)
+                if step.writes == "labeled":
+                    labeled = esconv.files_of(layout, [step.writes])
+                    plan = keeping_earlier(plan, layout.labeled, labeled, _judge_fingerprint(settings))
+                paths = {field: str(path.resolve()) for field, path in asdict(layout).items()}
+                recipe = {
+                    "settings": settings.model_dump(mode="json"),
+                    "layout": paths,
+                    "prompts": settings.esconv_prompts(),
+                }
+                await job.run(plan, stamp, recipe, partial(print, flush=True))
 
 
-def _compute(name: str, settings: Settings, layout: Layout, mode: Mode) -> None:
-    compute, stamp = esconv.STEPS[name].compute, _stamp(name, settings, layout, mode)
-    assert compute
-    with stamp.writing():
-        report = compute(settings, layout)
-    if not mode.dry_run:
-        print(report.text, flush=True)
+def _judge_fingerprint(settings: Settings) -> str:
+    prompts = {name: text for name, text in settings.esconv_prompts().items() if name.startswith("judge.")}
+    return fingerprint(
+        settings.llm, prompts, settings.sections("labels"), settings.judge.model_dump(exclude={"max_tokens"})
+    )
 
 
-def _stamp(name: str, settings: Settings, layout: Layout, mode: Mode) -> StepRun:
-    _require_inputs(name, settings, layout, mode)
+def _stamp(name: str, settings: Settings, layout: Layout) -> StepRun:
     step = esconv.STEPS[name]
     inputs, outputs = esconv.files_of(layout, step.reads), esconv.files_of(layout, [step.writes])
     return StepRun(name, inputs, outputs, settings.provenance(step.sections, step.prompt))

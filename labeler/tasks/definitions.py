@@ -1,6 +1,7 @@
 """From what the user names, a built-in kind or a task file, to a task."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,10 @@ from typing import Any
 from labeler.tasks import KINDS
 from labeler.tasks.scoring import Scorer
 from labeler.tasks.task import Definition, Task
-from labeler.tasks.task_file import OwnTask
-from labeler.tasks.templates import read_prompts
+from labeler.tasks.task_file import OwnTask, own_definition
 from labelwright.errors import InputError
 from labelwright.files import read_yaml
-from labelwright.settings import CONFIGS, Settings
+from labelwright.settings import CONFIGS, Settings, read_prompts
 
 
 def read_definition(path: Path, changes: Mapping[str, Any]) -> Definition:
@@ -28,12 +28,16 @@ def read_definition(path: Path, changes: Mapping[str, Any]) -> Definition:
     if kind is not None:
         if kind not in KINDS:
             raise InputError(f"{path}: `kind` must be one of {', '.join(KINDS)}. Leave it out of a task of your own.")
+        if "votes" in changes:
+            raise InputError(f"{kind} takes no votes: they are for tasks of your own. Leave out --votes.")
         content = read_yaml(CONFIGS / "tasks" / f"{kind}.yaml") | content
     for key, value in changes.items():
         content = _with(content, key.split("."), value, key)
+    if kind is None:
+        return own_definition(path, content)
     folder = content.get("prompts")
     own = path.parent / Path(folder).expanduser() if isinstance(folder, str) else None
-    return Definition(path, content, read_prompts(kind, own) if kind else {})
+    return Definition(path, content, read_prompts(kind, own))
 
 
 def _with(part: Any, keys: list[str], value: Any, whole_key: str) -> Any:
@@ -51,8 +55,7 @@ def _with(part: Any, keys: list[str], value: Any, whole_key: str) -> Any:
 
 def build_task(definition: Definition, settings: Settings) -> Task:
     if settings.llm.max_tokens:
-        content = definition.content | {"max_tokens": settings.llm.max_tokens}
-        definition = Definition(definition.path, content, definition.prompts)
+        definition = replace(definition, content=definition.content | {"max_tokens": settings.llm.max_tokens})
     if (kind := definition.content.get("kind")) is None:
         return OwnTask(definition, settings)
     task: Task = import_module(f"labeler.tasks.{kind}").build(definition, settings)

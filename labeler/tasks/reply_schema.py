@@ -1,33 +1,73 @@
-"""The `schema` of a task file: a JSON Schema, or a Pydantic class named as `file.py:Class`."""
+"""The `schema` of a task: a JSON Schema, or a Pydantic class, which a task file names as `file.py:Class`."""
 
 import importlib.util
 import json
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from labeler.engine.questions import Check, Invalid
-from labeler.tasks.reply_text import json_answer, model_answer
+from labeler.tasks.reply_text import json_answer, model_answer, plain_answer
+from labeler.tasks.schema_parts import Schema, slips
+from labeler.tasks.task import Row
+from labelwright.console import warn
 from labelwright.errors import InputError
 
 
-def load_schema(schema: dict[str, Any] | str, task_file: Path) -> tuple[dict[str, Any], Check]:
-    """The JSON Schema to send, and the check that gives a reply's value."""
+@dataclass(frozen=True)
+class ReplySchema:
+    """`sent` is None for plain text. A class's check gives its instance, and shows the row to its validators."""
+
+    sent: Schema | None
+    check_for: Callable[[Row], Check]
+    model: type[BaseModel] | None = None
+
+    def shape(self) -> Schema:
+        """The schema of the value that is kept, which a class's aliases and computed fields set apart from `sent`."""
+        if self.model:
+            return TypeAdapter(self.model).json_schema(mode="serialization", by_alias=False)
+        return self.sent or {"type": "string"}
+
+
+def as_json(value: Any) -> Any:
+    return value.model_dump(mode="json", by_alias=False) if isinstance(value, BaseModel) else value
+
+
+def load_schema(schema: Schema | str | type[BaseModel] | None, folder: Path, where: str) -> ReplySchema:
+    if schema is None:
+        return ReplySchema(None, lambda _: plain_answer)
+    if isinstance(schema, dict):
+        return _from_json_schema(schema, where)
     if isinstance(schema, str):
-        return _from_class(schema, task_file)
+        path = class_file(schema, folder)
+        return _from_class(_imported(path, schema.rpartition(":")[2], where), str(path))
+    return _from_class(schema, where)
+
+
+def class_file(reference: str, folder: Path) -> Path:
+    return folder / reference.rpartition(":")[0]
+
+
+def _from_json_schema(schema: Schema, where: str) -> ReplySchema:
     if "properties" in schema:
         schema = {"type": "object", **schema}
     if not schema.keys() & {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}:
-        raise InputError(f"{task_file}: this schema would accept any reply. Put its fields under `properties:`.")
+        raise InputError(f"{where}: this schema would accept any reply. Put its fields under `properties:`.")
     try:
         validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise InputError(
-            f"{task_file}: not a valid JSON Schema ({str(error).splitlines()[0]}). Fix `schema`."
-        ) from None
+        raise InputError(f"{where}: not a valid JSON Schema ({str(error).splitlines()[0]}). Fix `schema`.") from None
+    if slip := next(slips(schema), None):
+        raise InputError(f"{where}: {slip}. Fix `schema`.")
+    if schema.get("properties") and "required" not in schema and validator.is_valid({}):
+        names = ", ".join(schema["properties"])
+        warn(f"{where}: a reply with no fields would pass as a label. Add `required: [{names}]` to `schema`.")
 
     def check(text: str) -> Any:
         value = json_answer(text)
@@ -36,7 +76,7 @@ def load_schema(schema: dict[str, Any] | str, task_file: Path) -> tuple[dict[str
             raise Invalid("; ".join(errors[:4]))
         return value
 
-    return schema, check
+    return ReplySchema(schema, lambda _: check)
 
 
 def _path(error: jsonschema_rs.ValidationError) -> str:
@@ -47,28 +87,36 @@ def _never_fetch(uri: str) -> Any:
     raise ValueError("a schema may refer only to its own parts")
 
 
-def _from_class(reference: str, task_file: Path) -> tuple[dict[str, Any], Check]:
-    file, _, name = reference.rpartition(":")
-    path = task_file.parent / file
+def _imported(path: Path, name: str, where: str) -> type[BaseModel]:
     spec = importlib.util.spec_from_file_location(f"labelwright_task_{path.stem}", path) if path.is_file() else None
     if not (spec and spec.loader):
-        raise InputError(f"{task_file}: `schema` must be a JSON Schema or `file.py:Class`, with that file beside it.")
+        raise InputError(f"{where}: `schema` must be a JSON Schema or `file.py:Class`, with that file beside it.")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
-        model = getattr(module, name)
+        # Not through the loader, whose cached bytecode misses an edit of the same length made within a second.
+        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+        model: type[BaseModel] = getattr(module, name)
         if not issubclass(model, BaseModel):
             raise TypeError(f"{name} is not a Pydantic model")
-        schema = json.loads(json.dumps(model.model_json_schema()))
     except Exception as error:
         raise InputError(f"{path}: cannot load {name} ({type(error).__name__}: {error}). Fix that file.") from None
+    return model
 
-    def check(text: str) -> Any:
+
+def _from_class(model: type[BaseModel], where: str) -> ReplySchema:
+    name = model.__name__
+    try:
+        schema = json.loads(json.dumps(model.model_json_schema()))
+    except Exception as error:
+        problem = f"{type(error).__name__}: {str(error).splitlines()[0]}"
+        raise InputError(f"{where}: {name} has no JSON Schema ({problem}). Give its fields JSON's types.") from None
+
+    def check(row: Row, text: str) -> BaseModel:
         try:
-            return model_answer(text, model).model_dump(mode="json")
+            return model_answer(text, model, row)
         except Invalid:
             raise
         except Exception as error:
-            raise InputError(f"{path}: a validator of {name} raised {error!r}. Have it raise ValueError.") from None
+            raise InputError(f"{where}: a validator of {name} raised {error!r}. Have it raise ValueError.") from None
 
-    return schema, check
+    return ReplySchema(schema, lambda row: partial(check, row), model)

@@ -11,9 +11,9 @@ from pydantic import PositiveInt
 from labeler.engine.questions import Ask, Outcome
 from labeler.tasks.templates import Template
 from labelwright.errors import InputError
-from labelwright.files import read_records
 from labelwright.section import Section
 from labelwright.settings import Temperature
+from labelwright.tables import read_rows
 
 Row = dict[str, Any]
 
@@ -37,6 +37,8 @@ class Definition:
     path: Path
     content: dict[str, Any]
     prompts: dict[str, str] = field(default_factory=dict)
+    # The files that it names: examples, and Pydantic classes.
+    files: tuple[Path, ...] = ()
 
     def template(self, name: str) -> Template:
         if name not in self.prompts:
@@ -56,10 +58,15 @@ class Task(ABC):
     options: Options
     # The columns that it reads, by which a table's header is found, in whatever letter case.
     fields: Collection[str] = ()
+    # Fields that only some rows may need, but that are surely misspelt if no row has them.
+    needs: Collection[str] = ()
 
     def read(self, source: Path, encoding: str | None) -> Iterator[tuple[str, Row]]:
         """Each row, with where it stands."""
-        return read_records(source)
+        return read_rows(source, self.fields, encoding)
+
+    def explain(self) -> None:  # noqa: B027
+        """Say what the user should know before the first call."""
 
     @abstractmethod
     def check(self, row: Row) -> None:

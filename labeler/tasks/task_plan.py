@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from labeler.engine.questions import Ask, Check, Outcome, Request, Work
 from labeler.engine.row_limit import RowLimit
 from labeler.engine.rows import Results
 from labeler.tasks.plan import Plan, Report, share, too_many_failed
 from labeler.tasks.sources import Source
+from labeler.tasks.stand_ins import Unanswered
 from labeler.tasks.task import Labelled, Row, Task
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
@@ -18,12 +19,22 @@ from labelwright.settings import Settings
 
 STEP = "run"
 
+# An estimate and an export make no call. Only the estimate goes on past a missing reply.
+Purpose = Literal["run", "estimate", "export"]
+
 
 def plan_task(
-    task: Task, source: Source, write: Callable[[Results], str], settings: Settings, limit: int | None
+    task: Task,
+    source: Source,
+    write: Callable[[Results], str],
+    settings: Settings,
+    purpose: Purpose,
+    limit: int | None = None,
 ) -> Plan:
     """`write` stores the results, and says where."""
     available = _count_sound_rows(task, source)
+    if purpose != "export":
+        task.explain()
     total, options = min(available, limit or available), task.options
     is_bounded = bool(options.max_calls or options.max_row_tokens)
 
@@ -31,10 +42,13 @@ def plan_task(
         number, row = numbered
         if is_bounded:
             ask = _bounded(ask, RowLimit(options.max_calls, options.max_row_tokens))
+        unanswered = None if purpose == "run" else Unanswered(ask, guesses=purpose == "estimate")
         try:
-            labelled = await task.label(row, ask)
+            labelled = await task.label(row, unanswered.ask if unanswered else ask)
         except RowError as error:
             labelled = Labelled(Outcome("error", reason=str(error)))
+        if unanswered and unanswered.first is not None:
+            labelled = Labelled(Outcome("pending"))
         outcome = labelled.outcome
         record = {"id": row.get("id", number), "input": row, "status": outcome.status, "output": outcome.value}
         if outcome.status != "ok":
@@ -67,9 +81,11 @@ def _bounded(ask: Ask, limit: RowLimit) -> Ask:
 
 def _count_sound_rows(task: Task, source: Source) -> int:
     """Read the whole file once, so that a broken line or a misspelt field shows before any money is spent."""
-    count, problem, any_fits = 0, None, False
+    count, problem, any_fits, unseen = 0, None, False, set(task.needs)
     for where, row in source.rows():
         count += 1
+        if unseen:
+            unseen.difference_update(row)
         if not any_fits:
             try:
                 task.check(row)
@@ -79,6 +95,10 @@ def _count_sound_rows(task: Task, source: Source) -> int:
     if not any_fits:
         raise InputError(
             f"{problem} No row fits, so check the task file." if problem else f"{source.name} has no rows."
+        )
+    if unseen:
+        raise InputError(
+            f"the task uses '{min(unseen)}', which no row of {source.name} has. The last has: {_listed(row)}."
         )
     return count
 

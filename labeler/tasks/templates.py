@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2 import nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from labelwright.console import warn
+from labeler.tasks.template_fields import uses_in
 from labelwright.errors import InputError
-from labelwright.files import open_text
-from labelwright.settings import PROMPTS
 
 
 class RowError(Exception):
@@ -44,10 +42,30 @@ _ENVIRONMENT.filters["quoted"] = _quoted
 _ENVIRONMENT.globals = {"range": _ENVIRONMENT.globals["range"]}
 
 
+def _refuse_what_fails_later(tree: nodes.Template) -> None:
+    """Jinja itself finds these only once a row reaches them."""
+    for node in tree.find_all((nodes.Filter, nodes.Test, nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
+        if not isinstance(node, nodes.Filter | nodes.Test):
+            raise jinja2.TemplateSyntaxError("A prompt cannot read other files.", node.lineno)
+        kind, known = (
+            ("filter", _ENVIRONMENT.filters) if isinstance(node, nodes.Filter) else ("test", _ENVIRONMENT.tests)
+        )
+        if node.name not in known:
+            raise jinja2.TemplateSyntaxError(f"No {kind} named '{node.name}'.", node.lineno)
+
+
+def fields_of(row: dict[str, Any]) -> dict[str, Any]:
+    """What a user's template sees of a row."""
+    return {"row": row, **{name: value for name, value in row.items() if value is not None}}
+
+
 class Template:
     def __init__(self, source: str, where: str) -> None:
         self.source = source
         try:
+            tree = _ENVIRONMENT.parse(source)
+            _refuse_what_fails_later(tree)
+            self.uses = uses_in(tree)
             self._template = _ENVIRONMENT.from_string(source)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{where}, template line {error.lineno}: {error.message} Fix the Jinja there.") from None
@@ -55,11 +73,6 @@ class Template:
             raise InputError(f"{where}: the template is nested too deeply. Simplify it.") from None
         is_plain = not any(mark in source for mark in ("{{", "{%", "{#"))
         self.constant = self._template.render() if is_plain else None
-
-    @classmethod
-    def packaged(cls, name: str) -> "Template":
-        path = PROMPTS / f"{name}.jinja"
-        return cls(path.read_text(encoding="utf-8"), str(path))
 
     def render(self, fields: Mapping[str, Any]) -> str:
         if self.constant is not None:
@@ -72,19 +85,3 @@ class Template:
             raise RowError(f"the template needs a field that is missing or null ({error})") from None
         except (jinja2.TemplateError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise RowError(f"the template fails on this row ({error})") from None
-
-
-def read_prompts(task: str, own: Path | None) -> dict[str, str]:
-    """A built-in task's templates by name. Files in the user's `own` folder take the place of the packaged ones."""
-    files = {path.stem: path for path in sorted((PROMPTS / task).glob("*.jinja"))}
-    if own is not None:
-        if not (copies := {path.stem: path for path in sorted(own.glob("[!.]*.jinja"))}):
-            raise InputError(f"{own} is not a folder of .jinja prompts. `labeler init {task}` makes one.")
-        if unknown := sorted(copies.keys() - files.keys()):
-            warn(f"{copies[unknown[0]]} replaces none of {task}'s prompts, which are: {', '.join(files)}.")
-        files |= copies
-    prompts = {}
-    for name, path in files.items():
-        with open_text(path) as file:
-            prompts[name] = file.read()
-    return prompts

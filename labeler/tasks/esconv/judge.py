@@ -44,7 +44,9 @@ class _Judge:
         self._settings = settings
         self._rules = VerdictRules(tuple(settings.labels), settings.judge.evidence_words)
         self._schema = verdict_schema(self._rules)
-        self._prompt = Prompt("judge", {"labels": settings.labels, "evidence_words": settings.judge.evidence_words})
+        self._prompt = Prompt(
+            "judge", settings, {"labels": settings.labels, "evidence_words": settings.judge.evidence_words}
+        )
 
     async def label(self, sample: TurnSample, ask: Ask) -> tuple[dict[str, Any], Outcome]:
         llm, judge = self._settings.llm, self._settings.judge

@@ -43,7 +43,7 @@ def plan_synth(settings: Settings, layout: Layout, limit: int | None) -> Plan:
 class _Writer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._prompt = Prompt("rewrite", {"labels": settings.labels})
+        self._prompt = Prompt("rewrite", settings, {"labels": settings.labels})
 
     async def inject(self, injection: Injection, ask: Ask) -> tuple[dict[str, Any], Outcome]:
         failures = []

@@ -107,7 +107,7 @@ class _Summariser:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         rules = SummaryRules(*settings.turns.summary_bullets)
-        self._prompt = Prompt("summary", {"fewest": rules.fewest, "most": rules.most})
+        self._prompt = Prompt("summary", settings, {"fewest": rules.fewest, "most": rules.most})
         self._schema, self._check = summary_schema(rules), partial(model_answer, model=Summary, rules=rules)
         self._guide = partial(summary_guide, rules)
 

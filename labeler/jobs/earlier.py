@@ -1,0 +1,90 @@
+"""Keeps the labels that another prompt, schema or model is about to replace, so that the two can be compared.
+
+A stamp speaks of the last run that started. The note here speaks of the labels on disk, so it is written after them.
+"""
+
+import filecmp
+import hashlib
+import json
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from labeler.engine.rows import Results
+from labeler.tasks.plan import Plan, Report
+from labelwright.files import atomic_write, write_json
+from labelwright.settings import Llm
+
+
+class Origin(BaseModel):
+    definition: str = ""
+    kind: str | None = None
+    earlier: str | None = None
+
+
+def origin_of(output: Path) -> Origin:
+    try:
+        return Origin.model_validate_json(_note_path(output).read_bytes())
+    except (OSError, ValidationError):
+        return Origin()
+
+
+def _note_path(output: Path) -> Path:
+    return output / ".origin" if output.is_dir() else output.with_name(f".{output.name}.origin")
+
+
+def fingerprint(llm: Llm, *parts: object) -> str:
+    shaping = [llm.provider_name or llm.base_url, llm.model, llm.extra_body, *parts]
+    return hashlib.sha256(json.dumps(shaping).encode()).hexdigest()[:32]
+
+
+def keeping_earlier(plan: Plan, output: Path, files: Sequence[Path], definition: str, kind: str | None = None) -> Plan:
+    """`output` is the one file of `files`, or their folder."""
+
+    def finish(results: Results) -> Report:
+        before, old = origin_of(output), [file for file in files if file.is_file()]
+        earlier = before.earlier
+        if before.definition == definition or not old:
+            report = plan.finish(results)
+        else:
+            report, earlier = _replace(lambda: plan.finish(results), output, old, earlier)
+        write_json(_note_path(output), Origin(definition=definition, kind=kind, earlier=earlier).model_dump())
+        if earlier and (kept := _beside(output, earlier)).exists():
+            command = shlex.join(["labeler", "compare", str(kept), str(output)])
+            report.text += f"\nThe labels that these replaced are kept. To see what changed:\n  {command}"
+        return report
+
+    return replace(plan, finish=finish)
+
+
+def _replace(write: Callable[[], Report], output: Path, old: list[Path], last: str | None) -> tuple[Report, str | None]:
+    for number in count(1):
+        name = output.resolve().name if output.is_dir() else output.stem
+        kept = _beside(output, f"{name}.earlier-{number}{'' if output.is_dir() else output.suffix}")
+        copies = {file: kept / file.name if output.is_dir() else kept for file in old}
+        if (is_new := not kept.exists()) or _are_equal(copies):
+            break
+    for file, copy in copies.items() if is_new else ():
+        with file.open("rb") as source, atomic_write(copy) as target:
+            shutil.copyfileobj(source, target)
+        shutil.copymode(file, copy)
+    report = write()
+    if not _are_equal(copies):
+        return report, kept.name
+    if is_new:
+        shutil.rmtree(kept) if kept.is_dir() else kept.unlink()
+    return report, last
+
+
+def _beside(output: Path, name: str) -> Path:
+    return (output if output.name not in ("", "..") else output.resolve()).with_name(name)
+
+
+def _are_equal(copies: dict[Path, Path]) -> bool:
+    filecmp.clear_cache()  # It trusts a file's size and time.
+    return all(copy.is_file() and filecmp.cmp(file, copy, shallow=False) for file, copy in copies.items())

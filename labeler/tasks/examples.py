@@ -1,0 +1,68 @@
+"""Few-shot examples, sent as earlier turns of the chat. Each must pass the check that a reply has to pass."""
+
+import json
+from typing import Any
+
+from labeler.engine.questions import Invalid, Message
+from labeler.tasks.reply_schema import ReplySchema
+from labeler.tasks.schema_parts import Schema, resolved, types_of
+from labeler.tasks.task import Row
+from labeler.tasks.templates import RowError, Template, fields_of
+from labelwright.errors import InputError
+from labelwright.files import parse_json
+
+
+def example_messages(examples: list[Row], user: Template, schema: ReplySchema, where: str) -> list[Message]:
+    if examples and user.constant is not None:
+        raise InputError(f"{where}: examples are shown through `user`, which uses no field. Move the fields there.")
+    messages = []
+    for number, example in enumerate(examples, start=1):
+        place = f"{where}, example {number}"
+        row, answer = _row_and_answer(example, user, schema.sent or {}, place)
+        try:
+            reply = _reply(answer, schema.sent)
+            question = user.render(fields_of(row))
+            schema.check_for(row)(reply)
+        except RowError as error:
+            raise InputError(f"{place}: {error}. Its fields are: {', '.join(row) or 'none'}.") from None
+        except Invalid as error:
+            raise InputError(f"{place}: its output would not pass as a reply ({error}). Fix the example.") from None
+        messages += [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
+    return messages
+
+
+def _row_and_answer(example: Row, user: Template, schema: Schema, where: str) -> tuple[Row, Any]:
+    """They stand apart, as `labeler run` writes them, or side by side, as in a table."""
+    if isinstance(example.get("input"), dict) and "output" in example:
+        if example.get("status", "ok") != "ok":
+            raise InputError(f"{where} is a row that failed. Remove it, or give it an output and the status ok.")
+        return example["input"], example["output"]
+    names = [name for name in resolved(schema, schema).get("properties", ()) if name in example]
+    if "output" in example and "output" not in names:
+        return example, example["output"]
+    if not names or any(use.path[0] in names for use in user.uses):
+        raise InputError(f"{where}: cannot tell its answer from its fields. Put them under `output:` and `input:`.")
+    return example, {name: example[name] for name in names}
+
+
+def _reply(answer: Any, schema: Schema | None) -> str:
+    if schema is not None:
+        return json.dumps(_typed(answer, schema, schema), ensure_ascii=False)
+    if answer is None or isinstance(answer, dict | list):
+        raise Invalid("with no `schema` it must be text")
+    return answer if isinstance(answer, str) else json.dumps(answer)
+
+
+def _typed(value: Any, part: Any, root: Schema) -> Any:
+    """A table holds only text, so a cell is read as JSON where the schema allows no text."""
+    part = resolved(part, root)
+    if isinstance(value, dict):
+        return {key: _typed(item, part.get("properties", {}).get(key), root) for key, item in value.items()}
+    types = types_of(part)
+    allows_text = "string" in types if types else any(isinstance(option, str) for option in part.get("enum", [""]))
+    if allows_text or not isinstance(value, str):
+        return value
+    try:
+        return parse_json(value.lower() if value.lower() in ("true", "false") else value or "null")
+    except ValueError:
+        return value

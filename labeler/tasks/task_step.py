@@ -1,0 +1,105 @@
+"""One prompt of a user's task: its templates, examples, schema and votes."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, PositiveInt, field_validator
+
+from labeler.engine.questions import Ask, Outcome, Request
+from labeler.tasks.examples import example_messages
+from labeler.tasks.reply_schema import load_schema
+from labeler.tasks.stand_ins import made_up
+from labeler.tasks.task import Row
+from labeler.tasks.templates import Template
+from labeler.tasks.votes import Ballot, Majority
+from labelwright.console import notice, warn
+from labelwright.errors import InputError
+from labelwright.section import Section
+from labelwright.settings import Temperature
+
+# Some servers ignore `response_format`, so the prompt states the shape too.
+_SHAPE = "Answer with JSON that follows this JSON Schema, and nothing else:\n"
+# Votes at temperature 0 repeat each other. At 1 they sample the model's own doubt.
+_VOTING_TEMPERATURE = 1.0
+
+
+class StepKeys(Section):
+    system: str | None = None
+    user: str | None = Field(None, min_length=1)
+    reply_schema: dict[str, Any] | str | type[BaseModel] | None = Field(None, alias="schema")
+    examples: list[dict[str, Any]] | None = None
+    votes: PositiveInt = 1
+    vote_on: list[str] | None = None
+    temperature: Temperature | None = 0
+    max_tokens: PositiveInt = 512
+
+    @field_validator("vote_on", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+
+class Step:
+    def __init__(self, keys: StepKeys, folder: Path, where: str) -> None:
+        if keys.user is None:
+            raise InputError(f'{where}: there is no prompt. Add one, such as `user: "Review: {{{{ text }}}}"`.')
+        self.keys, self.where = keys, where
+        self._system, self._user = (
+            Template(keys.system or "", f"{where}, `system`"),
+            Template(keys.user, f"{where}, `user`"),
+        )
+        if self._user.constant is not None and self._system.constant is not None:
+            raise InputError(
+                f"{where}: the prompt uses no field of the row. Write one in double braces: {{{{ text }}}}."
+            )
+        self.uses = [*self._system.uses, *self._user.uses]
+        self.schema = load_schema(keys.reply_schema, folder, where)
+        self._shape = ""
+        if self.schema.sent is not None:
+            self._shape = ("\n\n" if keys.system else "") + _SHAPE + json.dumps(self.schema.sent, ensure_ascii=False)
+        self._stand_in = cache(lambda: made_up(self.schema.shape(), keys.max_tokens))
+        self._examples = example_messages(keys.examples or [], self._user, self.schema, where)
+        self.ballot = Ballot(self.schema.shape(), keys.vote_on, where) if keys.votes > 1 or keys.vote_on else None
+        self._later_temperature = keys.temperature if "temperature" in keys.model_fields_set else _VOTING_TEMPERATURE
+
+    def explain_votes(self) -> None:
+        if self.keys.votes == 1 or not self.ballot:
+            return
+        if self._later_temperature == 0:
+            warn(
+                f"{self.where}: votes at temperature 0 mostly repeat each other, so `confidence` will be too high. "
+                "Leave `temperature` out, and every vote after the first is drawn at 1."
+            )
+        if self.ballot.compares_free_text:
+            warn(
+                f"{self.where}: no field is an enum, a boolean or an integer, so votes agree only if all their fields "
+                "do. Name the label with `vote_on`."
+            )
+        elif self.ballot.ignored and not self.keys.vote_on:
+            fields, ignored = ", ".join(map(".".join, self.ballot.fields)), ", ".join(self.ballot.ignored)
+            notice(f"Votes are counted on {fields}, and not on {ignored}. `vote_on` changes that.")
+
+    def request(self, fields: Row) -> Request:
+        messages = [*self._examples, {"role": "user", "content": self._user.render(fields)}]
+        if system := self._system.render(fields) + self._shape:
+            messages.insert(0, {"role": "system", "content": system})
+        keys = self.keys
+        return Request(messages, self.schema.sent, keys.temperature, keys.max_tokens, stand_in=self._stand_in)
+
+    async def vote(self, request: Request, row: Row, ask: Ask) -> Majority:
+        """The first vote is the request of a run with no votes, and no vote depends on how many follow it.
+
+        They go one after another: rows keep the provider busy, and it can cache the prompt.
+        """
+        assert self.ballot
+        check = self.schema.check_for(row)
+        votes: list[Outcome] = [await ask(request, check)]
+        for repeat in range(1, self.keys.votes):
+            if votes[0].status == "too_long":  # The same prompt cannot fit the next time.
+                votes.append(votes[0])
+            else:
+                votes.append(await ask(replace(request, repeat=repeat, temperature=self._later_temperature), check))
+        return self.ballot.count(votes)
