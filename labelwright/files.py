@@ -1,6 +1,7 @@
 """Reading users' JSON, JSON Lines and YAML files, and writing files atomically."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -13,10 +14,10 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from labelwright.errors import InputError, describe_problems
-from labelwright.text import MAX_ROW_CHARACTERS, open_text
+from labelwright.text import MAX_ROW_CHARACTERS, row_too_long
+from labelwright.text import open_text as open_text
 
 MAX_NESTING = 64
-MAX_LINE_CHARACTERS = MAX_ROW_CHARACTERS
 MAX_ARRAY_BYTES = 256 * 2**20
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 100_000
@@ -37,9 +38,12 @@ def parse_json(text: str) -> Any:
     if text.count("[") + text.count("{") > MAX_NESTING:
         _check_shape(value, most_values=len(text))
     if "\\u" in text and _SURROGATE_ESCAPE.search(text):
-        unescaped = json.dumps(value, ensure_ascii=False)
-        return json.loads(unescaped.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        return json.loads(_whole_characters(json.dumps(value, ensure_ascii=False)))
     return value
+
+
+def _whole_characters(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _check_shape(value: object, most_values: int) -> None:
@@ -57,8 +61,19 @@ def _check_shape(value: object, most_values: int) -> None:
 
 def read_records(path: Path, encoding: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each object of a JSON Lines file, or of a JSON array, with where it stands. JSON Lines are streamed."""
-    for where, record in _read_values(path, encoding):
-        yield where, as_record(record, where)
+    with open_text(path, encoding) as file:
+        first, name = True, str(path)
+        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):
+            # Files that were joined with `cat` keep each part's byte-order mark.
+            if not (text := line.lstrip("\ufeff").rstrip()):
+                continue
+            if first and _opens_document(line, path):
+                yield from _read_document(line, file, path, number)
+                return
+            first, where = False, f"{name}, line {number}"
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise row_too_long(where)
+            yield where, as_record(_parse_at(text, path, number), where)
 
 
 def as_record(value: object, where: str) -> dict[str, Any]:
@@ -67,24 +82,21 @@ def as_record(value: object, where: str) -> dict[str, Any]:
     return value
 
 
-def _read_values(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
-    with open_text(path, encoding) as file:
-        first, name = True, str(path)
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), start=1):
-            if line.isspace():
-                continue
-            if first and (line.lstrip().startswith("[") or line.strip() == "{"):
-                if path.stat().st_size > MAX_ARRAY_BYTES:
-                    raise InputError(f"{path} is over {MAX_ARRAY_BYTES >> 20} MiB. Save it as JSON Lines instead.")
-                whole = _parse_at(line + file.read(), path, number)
-                for position, item in enumerate(whole if isinstance(whole, list) else [whole], start=1):
-                    yield f"{path}, item {position}", item
-                return
-            first = False
-            if len(line) > MAX_LINE_CHARACTERS:
-                raise InputError(f"{path}, line {number} is over {MAX_LINE_CHARACTERS:,} characters. Split that row.")
-            # Files that were joined with `cat` keep each part's byte-order mark.
-            yield f"{name}, line {number}", _parse_at(line.lstrip("\ufeff").rstrip(), path, number)
+def _opens_document(line: str, path: Path) -> bool:
+    """Whether this first line starts one JSON value that fills the file."""
+    if len(line) > MAX_ROW_CHARACTERS and path.suffix.lower() == ".json":
+        return True
+    text = line.strip()
+    return text.startswith("[") or (text.endswith(("{", "[", ",")) and not text.endswith("},"))
+
+
+def _read_document(start: str, file: IO[str], path: Path, first_line: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    if path.stat().st_size > MAX_ARRAY_BYTES:
+        raise InputError(f"{path} is over {MAX_ARRAY_BYTES >> 20} MiB. Save it as JSON Lines instead.")
+    whole = _parse_at(start + file.read(), path, first_line)
+    for position, item in enumerate(whole if isinstance(whole, list) else [whole], start=1):
+        where = f"{path}, item {position}"
+        yield where, as_record(item, where)
 
 
 def _parse_at(text: str, path: Path, first_line: int) -> Any:
@@ -113,7 +125,7 @@ def validated(record: object, model: type[Model], where: str) -> Model:
 
 
 class _YamlLoader(yaml.SafeLoader):
-    """Refuses a repeated key, and reads `yes`, `no`, `on`, `off` and dates as the text that people mean."""
+    """Gives only what JSON can hold, refuses a repeated key, and reads `yes`, `no`, `on`, `off` and dates as text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -121,14 +133,27 @@ class _YamlLoader(yaml.SafeLoader):
             if isinstance(key, yaml.ScalarNode) and key.value in seen:
                 raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+        mapping = super().construct_mapping(node, deep)
+        return {key if isinstance(key, str) else json.dumps(key): value for key, value in mapping.items()}
+
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return _whole_characters(str(self.construct_scalar(node)))
 
     def construct_word(self, node: yaml.ScalarNode) -> bool | str:
         return {"true": True, "false": False}.get(node.value.lower(), str(node.value))
 
+    def construct_number(self, node: yaml.ScalarNode) -> float | str:
+        number = self.construct_yaml_float(node)
+        return number if math.isfinite(number) else str(number)
 
-_YamlLoader.add_constructor("tag:yaml.org,2002:bool", _YamlLoader.construct_word)
-_YamlLoader.add_constructor("tag:yaml.org,2002:timestamp", _YamlLoader.construct_word)
+
+for _tag, _constructor in {
+    "str": _YamlLoader.construct_text,
+    "float": _YamlLoader.construct_number,
+    **dict.fromkeys(["bool", "timestamp"], _YamlLoader.construct_word),
+    **dict.fromkeys(["binary", "omap", "pairs", "set"], _YamlLoader.construct_undefined),
+}.items():
+    _YamlLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _constructor)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

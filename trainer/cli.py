@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_eval_flags(command("eval", "evaluate", "Score a detector on labelled rows, and write the report."))
     predict = command("predict", "predict", "Label turn samples, whole dialogues or table rows with a detector.")
     _add_path(predict, "input", "FILE", "the rows to label", required=True)
-    _add_path(predict, "output", "FILE", "JSON Lines, or CSV if the name ends in .csv (default: standard output)")
+    _add_path(predict, "output", "FILE", ".jsonl, .json, .csv, .tsv, .xlsx or .parquet (default: standard output)")
     _add_triage_flags(
         command("triage", "triage", "Split new rows: those the detector can label, and those to pay for.")
     )
@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
 def _add_train_flags(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group()
     _add_path(source, "input_dir", "DIR", "holds labeled_turns_{train,val}.jsonl (default: OUT_DIR/labeled)")
-    _add_path(source, "table", "FILE", "your own labels instead: CSV, TSV, JSON, JSON Lines or `labeler run` output")
+    _add_path(source, "table", "FILE", "your own labels instead: CSV, XLSX, Parquet, JSON or `labeler run` output")
     _add_path(parser, "output_dir", "DIR", "where the detector goes (default: OUT_DIR/models/detector)")
     add_flag(parser, "seed", type=int, metavar="N", help="default: 42")
     table = parser.add_argument_group("with --table")

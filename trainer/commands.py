@@ -1,17 +1,13 @@
 """What each command does with its flags. Heavy packages are imported only once there is work for them."""
 
 import os
-import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 from labelwright.console import notice, warn
 from labelwright.errors import InputError
-from labelwright.files import atomic_write, write_json
+from labelwright.files import write_json
 from labelwright.layout import Layout, labeled_files
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun, require_finished
@@ -90,9 +86,7 @@ def predict(arguments: Namespace, settings: Settings) -> None:
     from trainer.predictions import write_predictions
 
     detector = Detector.load(folder, exact=arguments.exact)
-    with _opened(arguments.output) as file:
-        as_csv = bool(arguments.output and arguments.output.suffix.lower() == ".csv")
-        tally = write_predictions(detector, arguments.input, file, as_csv)
+    tally = write_predictions(detector, arguments.input, arguments.output)
     notice(f"Scored {tally}{f'. Saved in {arguments.output}' if arguments.output else ''}")
 
 
@@ -123,12 +117,3 @@ def refuse_to_overwrite(source: Path, *outputs: Path | None) -> None:
     for output in outputs:
         if output and output.resolve() == source.resolve():
             raise InputError(f"{output} is both read and written by this command. Choose another output.")
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[IO[bytes]]:
-    if output is None:
-        yield sys.stdout.buffer
-    else:
-        with atomic_write(output) as file:
-            yield file

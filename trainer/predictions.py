@@ -1,24 +1,28 @@
-"""`trainer predict`: streams a file through a detector, to JSON Lines or CSV."""
+"""`trainer predict`: streams a file through a detector, to JSON Lines or a table."""
 
-import csv
-import io
+import json
+import sys
+import tempfile
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from labelwright.console import warn
 from labelwright.files import json_line
-from trainer.delimited import read_rows
+from labelwright.tables import check_output, is_table, read_output, write_rows
 from trainer.detector import WINDOW_ROWS, Detector, Prediction, Verdicts
 from trainer.inputs import InputRow, passages_in
 from trainer.manifest import Manifest
 from trainer.progress import Progress
+from trainer.tables import input_fields
+
+_DIALOGUE_FIELDS = ("dialog", "response", "text")
 
 
 def judged_windows(detector: Detector, path: Path) -> Iterator[tuple[list[InputRow], Verdicts]]:
     fields = detector.manifest.fields
-    rows = passages_in(read_rows(path, fields.text if fields else None), detector.manifest)
+    rows = passages_in(read_output(path, input_fields(fields) if fields else _DIALOGUE_FIELDS), detector.manifest)
     progress, cut = Progress("Scoring"), 0
     while window := list(islice(rows, WINDOW_ROWS)):
         verdicts = detector.judge([row.passage for row in window])
@@ -30,21 +34,38 @@ def judged_windows(detector: Detector, path: Path) -> Iterator[tuple[list[InputR
         warn(f"{cut:,} rows were longer than the encoder can read, and were cut as in training.")
 
 
-def write_predictions(detector: Detector, path: Path, file: IO[bytes], as_csv: bool) -> str:
-    """Returns a tally for the user."""
+def write_predictions(detector: Detector, path: Path, output: Path | None) -> str:
+    """To standard output if there is no `output`. Returns a tally for the user."""
     model, rows, flagged = detector.manifest, 0, 0
-    for window, verdicts in judged_windows(detector, path):
-        for n, row in enumerate(window):
-            prediction = verdicts.prediction(n, row.ids)
-            if as_csv:
-                cells = _cells(prediction, row, model)
-                file.write((b"" if rows + n else _csv_line(list(cells))) + _csv_line(list(cells.values())))
-            else:
-                file.write(json_line(record_of(prediction, model)))
-        file.flush()
-        rows += len(window)
-        flagged += int(verdicts.given.any(axis=1).sum())
+    as_table = output is not None and is_table(output)
+
+    def records() -> Iterator[dict[str, Any]]:
+        nonlocal rows, flagged
+        for window, verdicts in judged_windows(detector, path):
+            for n, row in enumerate(window):
+                prediction = verdicts.prediction(n, row.ids)
+                yield _cells(prediction, row, model) if as_table else record_of(prediction, model)
+            sys.stdout.flush()
+            rows += len(window)
+            flagged += int(verdicts.given.any(axis=1).sum())
+
+    if output is None:
+        sys.stdout.buffer.writelines(map(json_line, records()))
+    else:
+        check_output(output, rows=0)
+        _write_scoring_once(output, records())
     return f"{rows:,} rows" + ("" if model.single_label else f", {flagged:,} flagged")
+
+
+def _write_scoring_once(output: Path, records: Iterator[dict[str, Any]]) -> None:
+    with tempfile.TemporaryFile(dir=output.parent) as spool:
+        spool.writelines(map(json_line, records))
+
+        def spooled() -> Iterator[dict[str, Any]]:
+            spool.seek(0)
+            return map(json.loads, spool)
+
+        write_rows(output, spooled)
 
 
 def record_of(prediction: Prediction, model: Manifest) -> dict[str, Any]:
@@ -69,12 +90,3 @@ def _cells(prediction: Prediction, row: InputRow, model: Manifest) -> dict[str, 
     for name, value in prediction.labels.items():
         cells[f"label_{name}" if name in cells else name] = value
     return cells | {f"score_{name}": score for name, score in prediction.scores.items()}
-
-
-def _csv_line(cells: list[Any]) -> bytes:
-    line = io.StringIO()
-    # A spreadsheet would run a text that starts like a formula. The detector reads it the same with a space before it.
-    csv.writer(line).writerow(
-        f" {cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell for cell in cells
-    )
-    return line.getvalue().encode()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from labelwright.errors import InputError
-from trainer.delimited import read_rows
+from labelwright.tables import read_output
 from trainer.examples import UNNAMED_MODEL, UNRECORDED, Example, LabelledRows, Passage
 from trainer.manifest import Fields
 
@@ -28,7 +28,7 @@ def read_table(path: Path, fields: Fields, names: Sequence[str] = (), labelled_b
     """With `names`, a row that has any other label is an error. Without, the names come from the rows."""
     rows = LabelledRows()
     places: dict[str, str] = {}
-    for position, (where, record) in enumerate(read_rows(path, fields.text)):
+    for position, (where, record) in enumerate(read_output(path, [*input_fields(fields), *fields.labels])):
         if _is_run_output(record) and record["status"] != "ok":
             rows.left_out[str(record["status"])] += 1
             continue
@@ -52,6 +52,10 @@ def read_table(path: Path, fields: Fields, names: Sequence[str] = (), labelled_b
     _check_names(places, names, fields)
     rows.names = list(names) or sorted(places)
     return rows
+
+
+def input_fields(fields: Fields) -> list[str]:
+    return [name for name in (fields.text, fields.context, fields.group) if name]
 
 
 def passage_of(record: dict[str, Any], fields: Fields, where: str) -> Passage:

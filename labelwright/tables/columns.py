@@ -102,7 +102,7 @@ def columns_of(records: Iterable[Row]) -> tuple[list[Column], int]:
 
 def is_run(names: Collection[str]) -> bool:
     """Whether these are the columns of `labeler run`."""
-    return "status" in names and {"input", "output"} <= {name.partition(".")[0] for name in names}
+    return set(_FIRST) <= {name.partition(".")[0] for name in names}
 
 
 def nested(row: Row) -> Row:

@@ -3,73 +3,103 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from labelwright.errors import InputError
 from labelwright.tables.grid import HEADER_SEARCH_ROWS, Cells, Header, find_header, is_blank, rows_under
 from labelwright.tables.names import Row
-from labelwright.text import MAX_ROW_CHARACTERS, open_text
+from labelwright.text import MAX_ROW_CHARACTERS, open_text, row_too_long
 
 _DELIMITERS = ",;\t|"
 # A file of one column shows no delimiter, and where Excel's is the semicolon it leaves commas unquoted.
 _NO_DELIMITER = "\x1f"
+_END_OF_FILE = "\x1a"  # Left by `copy` on Windows.
 _STATED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The header stands on `lines`, which count from 1."""
+
+    header: Header
+    lines: range
+    above: list[Cells]
+    delimiter: str
+    is_spaced: bool
 
 
 def read_delimited(path: Path, fields: Collection[str], encoding: str | None, usual: str) -> Iterator[tuple[str, Row]]:
     """`usual` is the delimiter that the file's name suggests."""
     csv.field_size_limit(MAX_ROW_CHARACTERS)
+    if layout := _find_layout(list(islice(_lines(path, encoding), HEADER_SEARCH_ROWS)), fields, usual):
+        quoted = not (layout.delimiter == "\t" and _is_unquoted(path, encoding, layout))
+        records = _records(path, encoding, layout, quoted)
+        yield from rows_under(layout.header, f"{path}, line {layout.lines[0]}", layout.above, records, fields)
+
+
+def _lines(path: Path, encoding: str | None) -> Iterator[str]:
     with open_text(path, encoding, newline="") as file:
-        top = list(islice(_lines(file, path), HEADER_SEARCH_ROWS))
-        stated = _STATED_DELIMITER.fullmatch(top[0]) if top else None
-        skipped = 1 if stated else 0
-        found = _find_layout(top[skipped:], fields, stated[1] if stated else usual + _DELIMITERS)
-        if found is None:
-            return
-        header, dialect, above, first_line, last_line = found
-        file.seek(0)
-        records = _records(islice(_lines(file, path), skipped + last_line, None), dialect, path, skipped + last_line)
-        body = _no_wider_than(header, records, dialect["delimiter"])
-        yield from rows_under(header, f"{path}, line {skipped + first_line}", above, body, fields)
+        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise row_too_long(f"{path}, line {number}")
+            if line != _END_OF_FILE:
+                yield line
 
 
-def _lines(file: IO[str], path: Path) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), start=1):
-        if len(line) > MAX_ROW_CHARACTERS:
-            raise InputError(f"{path}, line {number} is over {MAX_ROW_CHARACTERS:,} characters. Split that row.")
-        yield line
-
-
-def _find_layout(
-    top: list[str], fields: Collection[str], delimiters: str
-) -> tuple[Header, dict[str, Any], list[Cells], int, int] | None:
+def _find_layout(top: list[str], fields: Collection[str], usual: str) -> _Layout | None:
+    """The delimiter is the one that shows most of the fields, and then the one that gives the evenest rows."""
+    stated = _STATED_DELIMITER.fullmatch(top[0]) if top else None
+    lines = ["\n", *top[1:]] if stated else top
     best, best_score = None, (-1, -1.0, -1)
-    for delimiter in dict.fromkeys(delimiters):
-        reader = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
+    for delimiter in dict.fromkeys(stated[1] if stated else usual + _DELIMITERS):
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         rows, ends = [], [0]
         with suppress(csv.Error):
             for cells in reader:
                 rows.append(cells)
                 ends.append(reader.line_num)
         if (header := find_header(rows, fields)) is None:
-            return None
+            continue
         width, position = len(header.cells), header.position
         below = [cells for cells in rows[position:] if cells]
         score = (header.matches, sum(len(cells) == width > 1 for cells in below) / len(below), width)
         if score > best_score:
-            # Spaces after a delimiter are part of the text, unless the header is typed that way too.
-            spaced = f"{delimiter} " in top[ends[position]]
-            dialect = {"delimiter": delimiter if width > 1 else _NO_DELIMITER, "skipinitialspace": spaced}
-            best, best_score = (header, dialect, rows[:position], ends[position] + 1, ends[position + 1]), score
+            span = range(ends[position] + 1, ends[position + 1] + 1)
+            # A space after a delimiter is part of the text, unless the header is typed that way too.
+            as_typed = next(csv.reader(lines[span[0] - 1 : span[-1]], delimiter=delimiter))
+            is_spaced = any(cell.startswith(" ") for cell in as_typed[1:])
+            best = _Layout(header, span, rows[:position], delimiter if width > 1 else _NO_DELIMITER, is_spaced)
+            best_score = score
     return best
 
 
-def _records(lines: Iterable[str], dialect: dict[str, Any], path: Path, skipped: int) -> Iterator[tuple[str, Cells]]:
-    reader = csv.reader(lines, strict=True, **dialect)
+def _is_unquoted(path: Path, encoding: str | None, layout: _Layout) -> bool:
+    """Scripts write TSV with no quoting at all: each line is a row, and a quote is just a character."""
+    tabs, start = len(layout.header.cells) - 1, layout.lines[-1]
+    if any(line.count("\t") != tabs and line.strip() for line in islice(_lines(path, encoding), start, None)):
+        return False
+    try:
+        deque(csv.reader(islice(_lines(path, encoding), start, None), delimiter="\t", strict=True), maxlen=0)
+    except csv.Error:
+        return True
+    return False
+
+
+def _records(path: Path, encoding: str | None, layout: _Layout, quoted: bool) -> Iterator[tuple[str, Cells]]:
+    skipped, width = layout.lines[-1], len(layout.header.cells)
+    reader = csv.reader(
+        islice(_lines(path, encoding), skipped, None),
+        delimiter=layout.delimiter,
+        skipinitialspace=layout.is_spaced,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        strict=True,
+    )
     while True:
         where = f"{path}, line {skipped + reader.line_num + 1}"
         try:
@@ -78,16 +108,12 @@ def _records(lines: Iterable[str], dialect: dict[str, Any], path: Path, skipped:
             raise InputError(f"{where}: {error}. Put the cell in quotes, and double each quote in it.") from None
         if cells is None:
             return
-        yield where, cells
-
-
-def _no_wider_than(header: Header, records: Iterable[tuple[str, Cells]], delimiter: str) -> Iterator[tuple[str, Cells]]:
-    width = len(header.cells)
-    for where, cells in records:
+        if sum(map(len, cells)) > MAX_ROW_CHARACTERS:
+            raise row_too_long(where)
         if not all(map(is_blank, cells[width:])):
             raise InputError(
                 f"{where}: has {len(cells)} cells, but the header has {width}. "
-                f"Put quotes around a text that holds {delimiter!r}."
+                f"Put quotes around a text that holds {layout.delimiter!r}."
             )
         yield where, cells
 

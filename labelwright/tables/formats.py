@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from labelwright.errors import InputError
-from labelwright.text import open_text, require_file
+from labelwright.text import check_readable, open_text
 
 Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "parquet"]
 
@@ -30,12 +30,14 @@ _UNREADABLE = {
     b"%PDF-": "a PDF. Save its table as CSV or .xlsx",
 }
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
+# JSON under a stray first line is still JSON, and is best refused as such.
+_JSON_LINE = re.compile(r'^\s?\{\s?"[^"]*"\s?:', re.MULTILINE)
 _MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
 
 
 def format_of(path: Path, encoding: str | None) -> Format:
     """The content decides, as files are often misnamed. The suffix only settles what the content leaves open."""
-    require_file(path)
+    check_readable(path, encoding)
     with path.open("rb") as binary:
         start = binary.read(8)
     for signature, problem in _UNREADABLE.items():
@@ -49,8 +51,9 @@ def format_of(path: Path, encoding: str | None) -> Format:
     if _MARKUP_START.match(head):
         raise InputError(f"{path} is HTML or XML. Open it in a spreadsheet program, and save it as .xlsx or CSV.")
     named = SUFFIXES.get(path.suffix.lower())
-    if named not in ("csv", "tsv") and head.lstrip()[:1] in ("{", "[", ""):
+    if named in ("csv", "tsv"):
+        if _JSON_START.match(head):
+            return "jsonl"
+    elif head.lstrip()[:1] in ("{", "[", "") or _JSON_LINE.search(head):
         return "json" if named == "json" else "jsonl"
-    if _JSON_START.match(head):
-        return "jsonl"
     return "tsv" if named == "tsv" else "csv"

@@ -28,11 +28,11 @@ def is_blank(cell: object) -> bool:
 
 
 def find_header(top: Sequence[Cells], fields: Collection[str]) -> Header | None:
-    """The row that names most of the fields. If none names any, the first that is not a title. None if all are empty."""
+    """The row that names most of the fields, or else the first that is not a title. None if all are empty."""
     filled = {n: count for n, cells in enumerate(top) if (count := sum(not is_blank(cell) for cell in cells))}
     if not filled:
         return None
-    matches = {n: count_matches(top[n], fields) for n in filled}
+    matches = {n: 0 if _is_inside_table(n, filled) else count_matches(top[n], fields) for n in filled}
     if any(matches.values()):
         # A title may be the very word that names a column, so a lone cell yields to a wider row.
         position = max(filled, key=lambda n: (matches[n], filled[n] > 1))
@@ -41,6 +41,12 @@ def find_header(top: Sequence[Cells], fields: Collection[str]) -> Header | None:
         usual = max(widths, key=lambda width: (widths[width], width))
         position = next(n for n, count in filled.items() if count * 2 > usual)
     return Header(position, [str(cell).strip() for cell in top[position]], matches[position])
+
+
+def _is_inside_table(position: int, filled: dict[int, int]) -> bool:
+    """Whether the rows just above are as full as this one, so that a field's name in it is only a value."""
+    width = max(3, filled[position])
+    return all(filled.get(position - back, 0) >= width for back in (1, 2))
 
 
 def rows_under(

@@ -14,7 +14,7 @@ from labelwright.tables.cells import to_json
 from labelwright.tables.columns import Column
 from labelwright.tables.grid import Cells
 from labelwright.tables.names import Row, respellings
-from labelwright.text import MAX_ROW_CHARACTERS
+from labelwright.text import MAX_ROW_CHARACTERS, row_too_long
 
 try:
     import pyarrow as pa
@@ -54,7 +54,7 @@ def read_parquet(path: Path, fields: Collection[str]) -> Iterator[tuple[str, Row
                     number += 1
                     where = f"{path}, row {number}"
                     if batch.nbytes > MAX_ROW_CHARACTERS and len(to_json(values)) > MAX_ROW_CHARACTERS:
-                        raise InputError(f"{where} is over {MAX_ROW_CHARACTERS:,} characters. Split that row.")
+                        raise row_too_long(where)
                     yield where, dict(zip(names, values, strict=True))
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path} cannot be read as Parquet ({str(error).strip()}). Export it again.") from None

@@ -22,7 +22,7 @@ def read_rows(path: Path, fields: Collection[str] = (), encoding: str | None = N
 def read_output(path: Path, fields: Collection[str] = (), encoding: str | None = None) -> Iterator[tuple[str, Row]]:
     """The records that `write_rows` wrote, nested again. A table that is not a run's output comes as its rows."""
     found = format_of(path, encoding)
-    rows = _read(path, found, fields or ("id", "status"), encoding)
+    rows = _read(path, found, (*fields, "id", "status"), encoding)
     return rows if found in ("json", "jsonl") else _unflattened(rows, found)
 
 

@@ -17,7 +17,7 @@ from labelwright.errors import InputError
 from labelwright.tables.grid import HEADER_SEARCH_ROWS, Cells, Header, find_header, rows_under
 from labelwright.tables.names import Row
 from labelwright.tables.sheet_limits import MAX_SHEET_ROWS
-from labelwright.text import MAX_ROW_CHARACTERS, announce
+from labelwright.text import MAX_ROW_CHARACTERS, announce, row_too_long
 
 MAX_SHEET_BYTES = 2 * 2**30
 MAX_PART_BYTES = 256 * 2**20
@@ -118,7 +118,7 @@ def _checked_rows(sheet: Any, path: Path, place: str, stack: ExitStack, header: 
                 )
         values = list(map(_value, cells))
         if sum(len(value) for value in values if isinstance(value, str)) > MAX_ROW_CHARACTERS:
-            raise InputError(f"{where} is over {MAX_ROW_CHARACTERS:,} characters. Split that row.")
+            raise row_too_long(where)
         yield where, values
 
 

@@ -25,7 +25,7 @@ def check_output(path: Path, rows: int) -> None:
         raise missing_extra("parquet", ImportError("No module named 'pyarrow'"))
     if wanted == "xlsx" and rows >= MAX_SHEET_ROWS:
         raise InputError(
-            f"{path}: a sheet holds {MAX_SHEET_ROWS - 1:,} rows, and there are {rows:,}. Write .csv, .parquet or .jsonl."
+            f"{path}: a sheet holds {MAX_SHEET_ROWS - 1:,} rows, and there are {rows:,}. Write .csv or .parquet."
         )
     check_writable(path)
 

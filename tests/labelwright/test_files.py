@@ -6,7 +6,8 @@ import pytest
 
 from labelwright.errors import InputError
 from labelwright.esconv import read_dialogues
-from labelwright.files import MAX_LINE_CHARACTERS, atomic_write, read_records, read_yaml
+from labelwright.files import atomic_write, read_records, read_yaml
+from labelwright.text import MAX_ROW_CHARACTERS
 
 ROWS = [{"text": "한국어 café", "id": "007"}, {"text": "a\u2028b", "id": None}]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -34,14 +35,14 @@ def test_the_same_records_however_saved(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ('{"text": "café"}'.encode("cp1252"), "Save it as UTF-8"),
+        (bytes(range(256)), "save it as UTF-8"),
         (b'{"a": 1}\n{"a": 1,}\n', "line 2, column"),
         (b'[\n{"a": 1},\n{"a": ', "line 3, column"),
         (b"id,text\n1,a\n", "one JSON object per line"),
         (b'["a"]', "item 1: expected an object"),
         (b'{"a": ' + b"[" * 70 + b"]" * 70 + b"}", "64 levels"),
         (b"[" * 200_000, "64 levels"),
-        (b'{"a": "' + b"x" * MAX_LINE_CHARACTERS + b'"}', "Split that row"),
+        (b'{"a": "' + b"x" * MAX_ROW_CHARACTERS + b'"}', "Split that row"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

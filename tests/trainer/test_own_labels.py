@@ -103,7 +103,7 @@ def test_numbers_and_flags_mean_the_same_in_every_spelling(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("body,label\na,b\n", "no header names the column 'text'"),
+        ("body,label\na,b\n", "line 2: has no field 'text', only body, label"),
         ("text,tag\na,b\n", "line 2: has no field 'label', only text, tag"),
         ("text,label\na, b,c\n", "line 2: has 3 cells"),
         ('text,label\na,b\n"c,d\ne,f\n', "line 3: unexpected end of data"),
