@@ -15,11 +15,8 @@ def read_objects(
 ) -> Iterator[tuple[str, Row]]:
     records = read_records(path, encoding)
     first = list(islice(records, 2))
-    if len(first) == 1 and (key := _wrapped_key(first[0][1], fields, path, is_lines)) is not None:
-        announce(f"{path}: reading the rows under '{key}'.")
-        places = (f"{path}, '{key}' item {n}" for n in range(1, len(first[0][1][key]) + 1))
-        records = ((where, as_record(item, where)) for where, item in zip(places, first[0][1][key], strict=True))
-        first = []
+    if len(first) == 1 and (inner := _rows_inside(first[0][1], fields, path, is_lines)):
+        first, records = [], inner
     keys: KeysView[str] | None = None
     changes: dict[str, str] = {}
     for where, row in chain(first, records):
@@ -28,8 +25,27 @@ def read_objects(
         yield where, {changes.get(key, key): value for key, value in row.items()} if changes else row
 
 
+def _rows_inside(only: Row, fields: Collection[str], path: Path, is_lines: bool) -> Iterator[tuple[str, Row]] | None:
+    """The rows that a file's only object holds. None if it is itself a row."""
+    if index := _pandas_index(only):
+        return ((f"{path}, index {n}", {name: column[n] for name, column in only.items()}) for n in index)
+    if (key := _wrapped_key(only, fields, path, is_lines)) is None:
+        return None
+    announce(f"{path}: reading the rows under '{key}'.")
+    placed = ((f"{path}, '{key}' item {n}", item) for n, item in enumerate(only[key], start=1))
+    return ((where, as_record(item, where)) for where, item in placed)
+
+
+def _pandas_index(only: Row) -> list[str]:
+    """`to_json` by default writes each column as an object keyed by row number."""
+    first = next(iter(only.values()), None)
+    if not isinstance(first, dict) or not all(map(str.isdigit, first)):
+        return []
+    is_table = all(isinstance(column, dict) and column.keys() == first.keys() for column in only.values())
+    return list(first) if is_table else []
+
+
 def _wrapped_key(only: Row, fields: Collection[str], path: Path, is_lines: bool) -> str | None:
-    """Which list holds the rows, if the file's only object is not itself a row."""
     own = count_matches(only, fields)
     lists = {
         key: count_matches(value[0], fields)

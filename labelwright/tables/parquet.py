@@ -73,6 +73,8 @@ def _batches(file: Any, path: Path) -> Iterator[Any]:
 def _values(column: Any) -> list[Any]:
     if isinstance(column.type, pa.JsonType):
         return [text and parse_json(text) for text in column.to_pylist()]
+    if pa.types.is_float32(column.type):  # Widened directly, 0.1 would read 0.10000000149011612.
+        column = column.cast(pa.string()).cast(pa.float64())
     if pa.types.is_string(column.type):
         return list(column.to_pylist())
     return [

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,12 +39,13 @@ def write_worksheet(file: IO[bytes], header: list[str], rows: Callable[[], Itera
     for title in titles:
         title.font = Font(bold=True)
     sheet.append(titles)
-    for cells in rows():
-        line: list[Any] = []
-        for cell, count in zip(cells, parts, strict=True):
-            pieces = _pieces(cell)
-            line += [_cell(sheet, piece) for piece in pieces] + [None] * (count - len(pieces))
-        sheet.append(line)
+    with closing(sheet):
+        for cells in rows():
+            line: list[Any] = []
+            for cell, count in zip(cells, parts, strict=True):
+                pieces = _pieces(cell)
+                line += [_cell(sheet, piece) for piece in pieces] + [None] * (count - len(pieces))
+            sheet.append(line)
     book.save(file)
 
 

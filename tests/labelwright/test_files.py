@@ -57,6 +57,11 @@ def test_yaml_keeps_yes_and_no_as_words(tmp_path):
     assert read_yaml(tmp_path / "t.yaml") == {"enum": ["yes", "no", True, "2027-01-14"]}
 
 
+def test_yaml_gives_only_what_json_can_hold(tmp_path):
+    (tmp_path / "t.yaml").write_text('a: {50256: -100, true: .inf, null: "\\ud83d\\ude00"}')
+    assert read_yaml(tmp_path / "t.yaml") == {"a": {"50256": -100, "true": "inf", "null": "😀"}}
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -64,9 +69,10 @@ def test_yaml_keeps_yes_and_no_as_words(tmp_path):
         ("user: {{ text }}", "put quotes"),
         ("a:\n\tb: 1", "line 2.*spaces"),
         ("a: &a [*a]", "64 levels"),
+        ("a: !!set {x, y}", "line 1.*set"),
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "100,000 values"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_bad_yaml_is_refused(tmp_path, text, words):
     (tmp_path / "t.yaml").write_text(text)
