@@ -30,9 +30,7 @@ def kills(rows: int = 50_000, count: int = 20) -> None:
         write_job(folder, rows, lambda _: 400)
         options = {"cwd": folder, "env": environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         killed = sum(
-            kill_after(
-                subprocess.Popen(arguments, start_new_session=True, **options), provider, chance.randint(100, 4000)
-            )
+            kill_after(subprocess.Popen(arguments, process_group=0, **options), provider, chance.randint(100, 4000))
             for _ in range(count)
         )
         subprocess.run(arguments, check=True, **options)

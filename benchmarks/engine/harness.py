@@ -1,5 +1,6 @@
 """Runs one client as a process of its own against a fresh simulator, and measures it from outside."""
 
+import gc
 import json
 import os
 import random
@@ -77,6 +78,7 @@ def workplace(behaviour: Behaviour) -> Iterator[tuple[Simulator, Path, dict[str,
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit, 16384) if hard_limit > 0 else 10240, hard_limit))
     behaviour.keep_bodies = False
+    gc.set_threshold(10_000, 10, 10**9)  # A full collection over the simulator's log would stall every reply.
     with serving(behaviour, uvloop.new_event_loop) as provider, tempfile.TemporaryDirectory() as folder:
         yield provider, Path(folder), {**os.environ, "OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": "benchmark"}
 
@@ -102,7 +104,7 @@ def run(
             "env": environment,
             "stdout": subprocess.PIPE,
             "stderr": log,
-            "start_new_session": True,
+            "process_group": 0,
         }
         with subprocess.Popen([sys.executable, "-S", "-c", _MEASURE, *arguments], **options) as process:
             timer = threading.Timer(seconds, os.killpg, (process.pid, 9))

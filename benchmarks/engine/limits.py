@@ -26,7 +26,7 @@ class Setting(NamedTuple):
 # Each group runs so many at once as two cores can carry. The lightest run alongside the first.
 _LIGHT = [Setting(500, 0.05, "prompt"), Setting(500, 5, "sum")]
 _GROUPS = {
-    Setting(30_000, 5, "larger", OURS_DIRECT): 2,
+    Setting(30_000, 5, "larger", OURS_DIRECT): 1,
     Setting(6_000, 1, "prompt"): 4,
     Setting(30_000, 0.05, "sum"): 1,
 }

@@ -16,7 +16,7 @@ from tests.workspace import contents
 def _make(esconv: Path, folder: Path, environment: dict[str, str], *arguments: str) -> subprocess.Popen[bytes]:
     places = [f"DATA={esconv.resolve()}", f"OUT={folder / 'data'}", f"CHECKPOINTS={folder / 'checkpoints'}"]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(["make", *arguments, *places], cwd=ROOT, env=environment, start_new_session=True, **quiet)
+    return subprocess.Popen(["make", *arguments, *places], cwd=ROOT, env=environment, process_group=0, **quiet)
 
 
 def _finish(process: subprocess.Popen[bytes]) -> None:

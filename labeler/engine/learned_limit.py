@@ -17,7 +17,7 @@ _HEADROOM = 0.99
 _PAUSE_SECONDS = 0.1
 _SAMPLE_CALLS = 40
 # Probing advances one step a second, or one per this many calls if that is slower: 429s stay a small share.
-_CALLS_PER_STEP = 10
+_CALLS_PER_STEP = 14
 _UNSURE_STEP = 12.0
 
 
@@ -78,7 +78,7 @@ class LearnedLimit:
         self._empty.clear()
 
     def rejected(self, now: float, mark: Mark, retry_after: float) -> None:
-        call = mark.calls
+        self._strays.rejected(mark.calls, self._calls)
         mark.calls -= self._rejected_calls
         mark.total -= self._rejected_total
         self._rejected_calls += 1
@@ -90,17 +90,20 @@ class LearnedLimit:
             # At a high rate each look costs many 429s, so we look less often.
             least = min(1.0, max(_PAUSE_SECONDS, self.spacer.rate / mark.weight / 1000))
             self._shut_seconds = min(8.0, max(least, 1.5 * self._shut_seconds))
-            self._cut_at, self.paused_until = now, now + max(retry_after, self._shut_seconds)
+            self._resume(now, max(retry_after, self._shut_seconds), self.spacer.rate)
             return
         rate = self._current_rate(now)
-        if not self._strays.is_real(call, self._calls):
+        if not self._strays.is_real(rate / mark.weight):
             self.spacer.forgive(self._strays.start_test(now, self._calls, rate / mark.weight))
             return
         self.measured, self._step = self._estimate(rate, mark)
-        self.spacer.restart(_HEADROOM * self.measured)
         self._empty.append(mark)
-        self._cut_at, self._shut_seconds = now, 0.0
-        self.paused_until = now + max(_PAUSE_SECONDS, min(0.4, 2.5 * mark.weight / self.spacer.rate))
+        self._shut_seconds = 0.0
+        self._resume(now, max(_PAUSE_SECONDS, min(0.4, 2.5 * mark.weight / self.measured)), _HEADROOM * self.measured)
+
+    def _resume(self, now: float, after_seconds: float, rate: float) -> None:
+        self._cut_at, self.paused_until = now, now + after_seconds
+        self.spacer.restart(rate, self.paused_until)
 
     def _current_rate(self, now: float) -> float:
         if self.measured:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from labeler.engine.calls import Allowance, Fault, Unit
 from labeler.engine.learned_limit import LearnedLimit, Mark
-from labeler.engine.spacer import Spacer
+from labeler.engine.spacer import CATCH_UP_SECONDS, Spacer
 from labeler.engine.stated_limit import StatedLimit, Weights
 from labeler.engine.window import Window
 
@@ -74,6 +74,7 @@ class Pacer:
 
     def replied(self, now: float, ticket: Ticket, allowances: dict[Unit, Allowance] | None, *, timed: bool) -> None:
         """`timed` is false for a request that was turned away at once, whose latency says nothing."""
+        self._paused_until = -math.inf
         if allowances:
             self._observe(now, ticket, allowances, charged=timed)
         for unit, limit in self.learned.items():
@@ -97,7 +98,10 @@ class Pacer:
             self.learned[fault.unit].rejected(now, ticket.marks[fault.unit], fault.retry_after)
 
     def pause(self, until: float) -> None:
+        """Hold back in an outage. Any reply shows that it is over."""
         self._paused_until = max(self._paused_until, until)
+        for limit in self.stated.values():
+            limit.spacer.catch_up_seconds = CATCH_UP_SECONDS
 
     def refund_tokens(self, ticket: Ticket) -> None:
         """Otherwise one huge row that was turned away would hold up the rest for minutes."""

@@ -11,6 +11,7 @@ class Spacer:
 
     def __init__(self, rate: float = math.inf) -> None:
         self.rate = rate
+        self.catch_up_seconds = CATCH_UP_SECONDS
         self._debt = 0.0
         self._at = -math.inf
         self._forgiven = 0
@@ -25,8 +26,9 @@ class Spacer:
     def refund(self, weight: float) -> None:
         self._debt = max(0.0, self._debt - weight)
 
-    def restart(self, rate: float) -> None:
-        self.rate, self._debt, self._forgiven = rate, 0.0, 0
+    def restart(self, rate: float, at: float) -> None:
+        """Send nothing until then, and do not make up for the wait."""
+        self.rate, self._debt, self._at, self._forgiven = rate, 0.0, at, 0
 
     def spend(self, now: float, weight: float) -> bool:
         """Returns whether this spacer was what held the send back."""
@@ -36,6 +38,6 @@ class Spacer:
             self._forgiven -= 1
             return False
         owed = self._debt - self.rate * (now - self._at)
-        floor = -CATCH_UP_SECONDS * self.rate
+        floor = -self.catch_up_seconds * self.rate
         self._debt, self._at = max(owed, floor) + weight, now
         return owed > floor

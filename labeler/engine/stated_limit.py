@@ -9,12 +9,15 @@ import math
 from dataclasses import dataclass
 
 from labeler.engine.calls import Allowance
-from labeler.engine.spacer import Spacer
+from labeler.engine.spacer import CATCH_UP_SECONDS, Spacer
 
 _HEADROOM = 0.99
 _SPAN_SECONDS = 1.0
 _SPAN_CALLS = 8
 _MOST_SCALE = 4.0
+_CLEAR_BACKLOG_SECONDS = 0.1
+# A bucket that refills steadily takes a small burst, so a stall of this machine can be made up for.
+_BUCKET_CATCH_UP_SECONDS = 0.25
 
 # What a call weighs under each way of charging, the most cautious first.
 Weights = tuple[float, ...]
@@ -36,11 +39,16 @@ class StatedLimit:
         self.way = 0
         self._totals: Weights = (0.0,) * ways
         self._comparable_from = -math.inf
+        self._gap_ended_at = -math.inf
+        self._next_due_at = math.inf
         self._first: Reading | None = None
         self._span: list[tuple[Reading, Weights]] = []
 
     def sent(self, now: float, weights: Weights) -> Weights:
         self.spacer.spend(now, weights[self.way])
+        if now > self._next_due_at + CATCH_UP_SECONDS:
+            self._gap_ended_at = now
+        self._next_due_at = now + weights[self.way] / self.spacer.rate
         self._totals = tuple(map(float.__add__, self._totals, weights))
         return self._totals
 
@@ -98,6 +106,11 @@ class StatedLimit:
             return  # A header that never moves measures nothing.
         pace = 1.04 if backlog_seconds < 0.05 else 1.0 if backlog_seconds < 0.25 else 0.98
         rate = refill * pace / min(_MOST_SCALE, max(1 / _MOST_SCALE, scale))
+        self.spacer.catch_up_seconds = _BUCKET_CATCH_UP_SECONDS
+        may_have_filled = backlog_seconds <= 0 and self._gap_ended_at > first.sent_at
+        if may_have_filled or last.deficit - largest < _CLEAR_BACKLOG_SECONDS * refill:
+            # A loose upper bound is no reason to slow down.
+            rate = max(rate, self.spacer.rate * sent[way] / sent[self.way])
         # One request is charged as one request, so only tokens can be cheaper than we thought.
         self.way, self.spacer.rate = way, rate if len(sent) > 1 else min(rate, _HEADROOM * refill)
 

@@ -7,6 +7,9 @@ too. That test costs 429s, so it is made seldom unless the last one showed a str
 import math
 
 _FIRST_TEST_AT_CUT = 9
+# From this many calls a second a test is cheap, and is made at the third cut unless a cluster of 429s settles it.
+_CHEAP_RATE = 20
+_CLUSTER_SHARE = 0.12
 _BURST_SECONDS = 0.1
 _SECONDS_BETWEEN_TESTS = 1.0
 # A test can miss, when something else holds the burst back. This many 429s are real whatever it says.
@@ -22,18 +25,25 @@ class Strays:
         self._burst_rejections = 0
         self._tested_at = -math.inf
         self._share, self._share_at_call = 0.0, 0
+        self._has_met_a_limit = False
 
-    def is_real(self, call: int, next_call: int) -> bool:
-        """Whether the 429 for this call, counted from 0, should lower the rate."""
+    def rejected(self, call: int, next_call: int) -> None:
+        """Calls are counted from 0."""
         self._share = self._share * math.exp((self._share_at_call - next_call) / _SHARE_CALLS) + 1 / _SHARE_CALLS
         self._share_at_call = next_call
         self._burst_rejections += call in self._burst
+        self._has_met_a_limit |= self._share > _CLUSTER_SHARE
+
+    def is_real(self, calls_per_second: float) -> bool:
+        """Whether the last 429 should lower the rate."""
+        if self._cuts > 1 and calls_per_second >= _CHEAP_RATE and not self._has_met_a_limit:
+            self._test_at_cut = self._cuts
         in_doubt = self._proven or self._cuts + 1 >= self._test_at_cut
         if in_doubt and self._burst_rejections < max(2, 0.4 * len(self._burst)) and self._share < _REAL_SHARE:
             return False
         if in_doubt:
-            self._test_at_cut = self._cuts + 3 if self._proven else 3 * (self._cuts + 1)
-            self._proven = False
+            self._test_at_cut = self._cuts + 3 if self._proven else max(_FIRST_TEST_AT_CUT, 3 * (self._cuts + 1))
+            self._proven, self._has_met_a_limit = False, True
         self._cuts += 1
         self._burst, self._burst_rejections, self._tested_at = range(0), 0, -math.inf
         return True

@@ -38,6 +38,14 @@ def test_it_uses_an_untold_token_limit_however_it_is_charged(tmp_path, charge, h
     assert throttled_share(provider) <= most_429s
 
 
+@pytest.mark.parametrize("limit", [{"rpm": 3000}, {"tpm": 3000 * 103}])
+def test_a_machine_that_stalls_makes_up_the_time_without_429s(tmp_path, limit):
+    behaviour = Behaviour(latency=1, spread=0.2, limits=Limits(**limit))
+    provider = run_virtually(behaviour, 2500, tmp_path, stalls=[(second, 0.25) for second in range(8, 60, 3)])
+    assert accepted_between(provider, 10, 46) >= 0.97 * 36 * 50
+    assert throttled_share(provider) == 0
+
+
 def test_a_request_header_that_describes_the_day_is_not_taken_for_the_minute(tmp_path):
     limits = Limits(rpm=500, rpd=10_000, tpm=900_000)
     provider = run_virtually(Behaviour(latency=1, limits=limits), 800, tmp_path)
@@ -68,7 +76,7 @@ def test_other_ways_of_metering(tmp_path, limits):
     provider = run_virtually(Behaviour(latency=0.3, limits=limits), 1500, tmp_path)
     assert provider.results.statuses == {"ok": 1500}
     assert share_of_limit(provider) >= 0.85
-    assert throttled_share(provider) <= 0.07
+    assert throttled_share(provider) <= 0.04
 
 
 def test_stray_429s_do_not_slow_it_to_a_crawl(tmp_path):
@@ -78,7 +86,13 @@ def test_stray_429s_do_not_slow_it_to_a_crawl(tmp_path):
     )
     provider = run_virtually(behaviour, 3000, tmp_path)
     assert provider.results.statuses == {"ok": 3000}
-    assert seconds(provider) < 60
+    assert seconds(provider) < 30
+
+
+@pytest.mark.parametrize("flags", [{}, {"run.concurrency": 256}])
+def test_a_tenth_of_calls_failing_is_not_taken_for_a_limit_or_an_outage(tmp_path, flags):
+    provider = run_virtually(Behaviour(latency=0.05, fault_share=0.1), 6000, tmp_path, flags)
+    assert accepted_between(provider, 0, 16) > 5800
 
 
 @pytest.mark.parametrize(("slots", "latency"), [(1, 2), (8, 0.5), (48, 1)])

@@ -16,17 +16,21 @@ from tests.simulator.provider import Simulator
 
 
 class _JumpingSelector(selectors.SelectSelector):
-    now = 0.0
+    def __init__(self, stalls):
+        super().__init__()
+        self.now, self._stalls = 0.0, sorted(stalls, reverse=True)
 
     def select(self, timeout=None):
         assert timeout is not None, "everything is waiting, and no timer is set"
         self.now += timeout and max(timeout, 0.001)
+        if self._stalls and self.now >= self._stalls[-1][0]:
+            self.now += self._stalls.pop()[1]
         return []
 
 
 class _VirtualLoop(asyncio.SelectorEventLoop):
-    def __init__(self):
-        self._clock = _JumpingSelector()
+    def __init__(self, stalls):
+        self._clock = _JumpingSelector(stalls)
         super().__init__(self._clock)
 
     def time(self):
@@ -54,8 +58,11 @@ class _Wire:
         pass
 
 
-def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 400, cap=100):
-    """Returns the Simulator, with the run's `results`, or the error that it `raised`."""
+def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 400, cap=100, stalls=()):
+    """Returns the Simulator, with the run's `results`, or the error that it `raised`.
+
+    `stalls` holds (when, seconds) for which the whole machine stands still.
+    """
     settings = load_settings(flags={"llm.base_url": "http://127.0.0.1/v1", "llm.transport": "direct", **(flags or {})})
     simulator = Simulator(behaviour)
     simulator.results, simulator.raised = Results(rows, folder), None
@@ -74,7 +81,7 @@ def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 
 
     random.seed(0)
     with mock.patch.object(transports, "DirectTransport", lambda *_: _Wire(simulator)), mock.patch("os.fsync"):
-        loop = _VirtualLoop()
+        loop = _VirtualLoop(stalls)
         loop.run_until_complete(run())
         loop.close()
     return simulator
