@@ -239,7 +239,7 @@ def test_matching_by_type(kind, right, answer, exact, f1):
 def test_failed_rows_count_as_wrong_and_are_shown(ws):
     lines = [
         line("number", 2, "2", level="L2"),
-        line("numeric", 3, "4", level=2, category="D"),
+        line("numeric", 3, "4", level=2.0, category="D"),
         line("set", [], None, "error"),
         line("numeric", "unknown", "1"),
     ]

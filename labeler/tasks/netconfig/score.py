@@ -1,5 +1,6 @@
 """Exact match and partial F1, beside what answering "none" to everything would get."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
 
 _GROUPS = {"by_category": "category", "by_level": "level", "by_type": "type"}
+_LEVEL = re.compile(r"[Ll]?(\d{1,3})(?:\.0+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ def _mark(where: str, record: Record) -> _Mark:
             given = typed(record["output"]["answer"], kind)
             exact, f1 = is_same(given, right, kind), partial_f1(given, right, kind)
     category, level = (str(row[key]).strip() if is_given(row.get(key)) else "-" for key in ("category", "level"))
-    level = f"L{level}" if level.isdecimal() else level
+    level = f"L{int(number[1])}" if (number := _LEVEL.fullmatch(level)) else level
     return _Mark(category, level, kind, status, exact, f1, is_empty=right in (None, [], {}), is_nothing=not right)
 
 
