@@ -1,1 +1,22 @@
-"""Labels data with an LLM."""
+"""Labels data with an LLM. From Python, use `label` or `alabel`: every module under this one is internal."""
+
+from typing import TYPE_CHECKING
+
+from labelwright.errors import LabelwrightError
+
+__all__ = ["LabelwrightError", "alabel", "label"]
+
+if TYPE_CHECKING:
+    from labeler.library import alabel, label
+else:
+
+    def __getattr__(name: str) -> object:
+        # The command line passes through here too, and `--help` should not wait for the engine.
+        if name not in __all__:
+            raise AttributeError(f"module 'labeler' has no attribute {name!r}")
+        from labeler import library
+
+        return getattr(library, name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -42,6 +42,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
+    init = add_command(commands, "init", "write a working example, or copy a built-in task to edit")
+    init.add_argument(
+        "first", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)}; leave it out for the example"
+    )
+    init.add_argument("folder", nargs="?", type=user_path, metavar="DIR", help="default: TASK, or here for the example")
+
     run = add_command(commands, "run", "label the rows of a file, with a built-in task or your own")
     run.add_argument("task", type=user_path, metavar="TASK", help=f"a task file, or one of: {', '.join(KINDS)}")
     add_flag(run, "input", type=user_path, required=True, metavar="FILE", help=f"{_FORMATS}; - is standard input")
@@ -72,6 +78,16 @@ def _parser() -> argparse.ArgumentParser:
     add_flag(score, "input", type=user_path, required=True, metavar="FILE", help="an output of `labeler run`")
     add_flag(score, "json", action="store_true", help="print the figures as JSON")
 
+    compare = add_command(commands, "compare", "show what flipped between two runs, and whether a lead is noise")
+    compare.add_argument("a", type=user_path, metavar="A", help="an output of `labeler run`, or ESConv labels")
+    compare.add_argument("b", type=user_path, metavar="B", help="another, over the same rows")
+    add_flag(compare, "field", action="append", default=[], metavar="NAME", help="an output field; by default all")
+    right_answers = compare.add_mutually_exclusive_group()
+    add_flag(right_answers, "gold", metavar="FIELD", help="the input field that holds the right answer")
+    add_flag(right_answers, "score", choices=KINDS, metavar="TASK", help="use this built-in task's score")
+    add_flag(compare, "group", metavar="FIELD", help="the input field that names a row's dialogue or document")
+    add_flag(compare, "json", action="store_true", help="print the figures, and every flip, as JSON")
+
     convert = add_command(commands, "convert", "validate or convert netconfig questions, or write a grammar submission")
     convert.add_argument("kind", choices=("grammar", "netconfig"), metavar="TASK", help="grammar or netconfig")
     add_flag(convert, "input", type=user_path, required=True, metavar="FILE", help="questions, or grammar's output")
@@ -90,7 +106,7 @@ def _parser() -> argparse.ArgumentParser:
     add_flag(export, "step", choices=("synth", "turns", "judge"), help="for esconv; by default the one last run")
     add_flag(export, "input", type=user_path, metavar="FILE", help="a task's rows; by default those of its last run")
 
-    for command in (run, score, convert, export):
+    for command in (run, score, compare, convert, export):
         add_flag(command, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
 
     demo = add_command(commands, "demo", "run all seven steps on the starter set, with no key")

@@ -4,34 +4,30 @@ import json
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
-
-import yaml
+from pathlib import Path
 
 from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
 from labeler.demo import run_demo
 from labeler.jobs import inspection
+from labeler.jobs.earlier import origin_of
 from labeler.jobs.running import Mode, run_esconv, run_to_end
 from labeler.jobs.streams import as_file
 from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
-from labeler.tasks.definitions import read_definition, scorer_of
+from labeler.tasks import KINDS
+from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
 from labeler.tasks.esconv import STEPS
+from labelwright.console import user_path
 from labelwright.errors import InputError
+from labelwright.files import parse_yaml
 from labelwright.layout import Layout
-from labelwright.settings import Settings, load_settings
+from labelwright.settings import FLAG_SECTIONS, Settings, load_settings
 from labelwright.tables import read_output
-
-_FLAG_SECTIONS = {
-    "paths": ("out_dir", "checkpoints"),
-    "llm": ("model", "base_url", "max_tokens", "transport"),
-    "run": ("concurrency", "rpm", "tpm", "budget", "timeout"),
-}
 
 
 def _settings(arguments: Namespace) -> Settings:
     given = vars(arguments)
-    flags = {f"{section}.{name}": given.get(name) for section, names in _FLAG_SECTIONS.items() for name in names}
+    flags = {f"{section}.{name}": given.get(name) for section, names in FLAG_SECTIONS.items() for name in names}
     flags |= {"seed": given.get("seed"), "turns.summary": False if given.get("no_summary") else None}
     return load_settings(arguments.config, flags)
 
@@ -67,17 +63,10 @@ def _all(arguments: Namespace) -> None:
 
 
 def _run(arguments: Namespace) -> None:
-    changes = {key: _yaml_value(key, text) for key, text in arguments.set}
+    changes = {key: parse_yaml(text, f"--set {key}") for key, text in arguments.set}
     changes |= {flag: value for flag in ("mask", "votes") if (value := getattr(arguments, flag))}
     definition, settings = read_definition(arguments.task, changes), _settings(arguments)
     run_to_end(run_task(definition, arguments.input, arguments.encoding, arguments.output, settings, _mode(arguments)))
-
-
-def _yaml_value(key: str, text: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
-        raise InputError(f"--set {key}: {text!r} is not a YAML value. Put quotes around text.") from None
 
 
 def _score(arguments: Namespace) -> None:
@@ -101,6 +90,33 @@ def _convert(arguments: Namespace) -> None:
         raise InputError("a grammar submission needs --output, such as submission.csv, and takes no --split.")
 
 
+def _compare(arguments: Namespace) -> None:
+    from labeler.comparing.comparison import Question, compare
+    from labeler.comparing.runs import read_run
+    from labeler.comparing.wording import in_words
+
+    runs = []
+    for given in (arguments.a, arguments.b):
+        with as_file(given) as path:
+            runs.append(read_run(path, str(given), arguments.encoding))
+    kinds = {origin_of(path).kind for path in (arguments.a, arguments.b)}
+    kind = arguments.score or next((kind for kind in KINDS if kind in kinds and has_scorer(kind)), None)
+    figures = compare(runs[0], runs[1], Question(arguments.field, arguments.gold, arguments.group, kind))
+    print(json.dumps(figures, ensure_ascii=False, indent=1) if arguments.json else in_words(figures))
+
+
+def _init(arguments: Namespace) -> None:
+    from labeler.starter import init
+
+    first, folder = arguments.first, arguments.folder
+    if first in (*KINDS, "esconv"):
+        print(init(first, folder or Path(first)))
+    elif folder:
+        raise InputError(f"{first} is not a built-in task. They are: esconv, {', '.join(KINDS)}.")
+    else:
+        print(init(None, user_path(first or ".")))
+
+
 def _status(arguments: Namespace) -> None:
     settings = _settings(arguments)
     run_to_end(inspection.show_status(inspection.find_jobs(settings.paths.checkpoints, arguments.job), settings))
@@ -117,6 +133,8 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "run": _run,
     "score": _score,
     "convert": _convert,
+    "compare": _compare,
+    "init": _init,
     "status": _status,
     "export": _export,
     "demo": lambda arguments: run_demo(arguments.config, arguments.out_dir, arguments.model),

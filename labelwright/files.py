@@ -160,7 +160,13 @@ def read_yaml(path: Path) -> dict[str, Any]:
     with open_text(path) as file:
         if path.stat().st_size > MAX_YAML_BYTES:
             raise InputError(f"{path} is over {MAX_YAML_BYTES >> 20} MiB. Check that it is the YAML file you meant.")
-        text = file.read()
+        content = parse_yaml(file.read(), str(path))
+    if not isinstance(content, dict | None):
+        raise InputError(f"{path}: expected 'key: value' lines at the top level. Check that it is the file you meant.")
+    return content or {}
+
+
+def parse_yaml(text: str, where: str) -> Any:
     try:
         content = yaml.load(text, _YamlLoader)
         _check_shape(content, MAX_YAML_VALUES)
@@ -168,16 +174,14 @@ def read_yaml(path: Path) -> dict[str, Any]:
         number = error.problem_mark.line if error.problem_mark else 0
         near = "\n".join(text.split("\n")[max(0, number - 1) : number + 1])[-100:]
         raise InputError(
-            f"{path}, line {number + 1}: not valid YAML ({error.problem}, near {near!r}). Use plain spaces, "
+            f"{where}, line {number + 1}: not valid YAML ({error.problem}, near {near!r}). Use plain spaces, "
             "and put quotes around a value that starts with '{{' or holds ': '."
         ) from None
     except RecursionError:
-        raise InputError(f"{path}: nested more than {MAX_NESTING} levels deep. Simplify it.") from None
+        raise InputError(f"{where}: nested more than {MAX_NESTING} levels deep. Simplify it.") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path}: {error}. Fix the YAML.") from None
-    if not isinstance(content, dict | None):
-        raise InputError(f"{path}: expected 'key: value' lines at the top level. Check that it is the file you meant.")
-    return content or {}
+        raise InputError(f"{where}: {error}. Fix the YAML.") from None
+    return content
 
 
 @contextmanager

@@ -30,6 +30,13 @@ from labelwright.train_settings import Eval, Train
 CONFIGS = Path(__file__).with_name("configs")
 PROMPTS = Path(__file__).with_name("prompts")
 
+# The settings that have a flag of the same name.
+FLAG_SECTIONS = {
+    "paths": ("out_dir", "checkpoints"),
+    "llm": ("model", "base_url", "max_tokens", "transport"),
+    "run": ("concurrency", "rpm", "tpm", "budget", "timeout"),
+}
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Temperature = Annotated[float, Field(ge=0, le=2)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -203,24 +210,30 @@ class Settings(Section):
             self._prompts = read_prompts("esconv", self.paths.prompts)
         return self._prompts
 
-    def _prompt_digest(self, name: str) -> str:
-        texts = (text for file, text in self.esconv_prompts().items() if file.startswith(f"{name}."))
-        return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+    def _has_other_prompt(self, name: str, digest: str, folder: str | None = None, *, is_same_config: bool) -> bool:
+        # Another config that names no folder says nothing about the prompts, so look where they were.
+        was_elsewhere = folder and not (is_same_config or self.paths.prompts)
+        try:
+            prompts = read_prompts("esconv", Path(folder)) if folder and was_elsewhere else self.esconv_prompts()
+        except InputError:  # The labels may have moved to a machine that only trains.
+            return False
+        return _prompt_digest(prompts, name) != digest
 
     def provenance(self, sections: Sequence[str], prompt: str | None = None) -> Provenance:
         """What the config and prompt files held for a step. Flags are left out: later steps lack them."""
         values = {name: self._from_files.get(name) for name in sections}
         if prompt:
             values |= {"llm": {"model": self._from_files.get("llm", {}).get("model")}}
-        digest = [prompt, self._prompt_digest(prompt)] if prompt else None
+        folder = [str(self.paths.prompts.resolve())] if self.paths.prompts else []
+        digest = [prompt, _prompt_digest(self.esconv_prompts(), prompt), *folder] if prompt else None
         return {"config": self._config_name, "values": values, "prompt": digest}
 
     def contradict(self, recorded: Mapping[str, Any]) -> bool:
         """Whether those files now ask for something other than a `provenance` records."""
-        if (prompt := recorded.get("prompt")) and self._prompt_digest(prompt[0]) != prompt[1]:
+        is_same_config = recorded.get("config") == self._config_name
+        if (prompt := recorded.get("prompt")) and self._has_other_prompt(*prompt, is_same_config=is_same_config):
             return True
         # Another config, such as one for training alone, speaks only for the sections that it has.
-        is_same_config = recorded.get("config") == self._config_name
         for name, then in recorded.get("values", {}).items():
             now = self._from_files.get(name)
             if name != "labels" and isinstance(now, dict):
@@ -228,6 +241,11 @@ class Settings(Section):
             if now != then and (is_same_config or name in self._set_by_user):
                 return True
         return False
+
+
+def _prompt_digest(prompts: Mapping[str, str], name: str) -> str:
+    texts = (text for file, text in prompts.items() if file.startswith(f"{name}."))
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
 
 
 def read_prompts(task: str, own: Path | None) -> dict[str, str]:

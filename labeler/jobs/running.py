@@ -16,6 +16,7 @@ from labeler.jobs.earlier import fingerprint, keeping_earlier
 from labeler.jobs.live import LiveJob
 from labeler.jobs.records import JobFiles
 from labeler.tasks import esconv
+from labeler.tasks.esconv.prompt import templates_of
 from labeler.tasks.plan import Plan
 from labelwright.errors import InputError
 from labelwright.layout import Layout
@@ -53,6 +54,8 @@ async def open_job(files: JobFiles, settings: Settings, mode: Mode) -> AsyncIter
 
 
 async def run_esconv(names: Sequence[str], settings: Settings, layout: Layout, mode: Mode) -> None:
+    for prompt in filter(None, (esconv.STEPS[name].prompt for name in names)):
+        templates_of(prompt, settings)  # A slip in the last step's prompt shows before the first is paid for.
     async with AsyncExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         calls_model, job = any(esconv.STEPS[name].plan for name in names), None

@@ -10,6 +10,7 @@ from labeler.tasks import KINDS
 from labeler.tasks.scoring import Scorer
 from labeler.tasks.task import Definition, Task
 from labeler.tasks.task_file import OwnTask, own_definition
+from labelwright.console import notice
 from labelwright.errors import InputError
 from labelwright.files import read_yaml
 from labelwright.settings import CONFIGS, Settings, read_prompts
@@ -19,6 +20,8 @@ def read_definition(path: Path, changes: Mapping[str, Any]) -> Definition:
     """`changes` maps dotted keys to values. A kind stands for its task file, as if that were in the working folder."""
     if str(path) in KINDS:
         content: dict[str, Any] = {"kind": str(path)}
+        for copy in filter(Path.is_file, [Path(f"{path}.yaml"), path / f"{path}.yaml"]):
+            notice(f"This is the packaged {path} task. To use your copy, run `labeler run {copy}`.")
     elif path.suffix or path.is_file():
         content = read_yaml(path)
     else:
@@ -62,8 +65,12 @@ def build_task(definition: Definition, settings: Settings) -> Task:
     return task
 
 
+def has_scorer(kind: str) -> bool:
+    return hasattr(import_module(f"labeler.tasks.{kind}"), "SCORER")
+
+
 def scorer_of(kind: str) -> Scorer:
-    scorer: Scorer | None = getattr(import_module(f"labeler.tasks.{kind}"), "SCORER", None)
-    if scorer is None:
+    if not has_scorer(kind):
         raise InputError(f"{kind} has no right answers to score against. `labeler compare` sets two runs side by side.")
+    scorer: Scorer = import_module(f"labeler.tasks.{kind}").SCORER
     return scorer

@@ -92,6 +92,10 @@ class OwnTask(Task):
     def _is_of_row(self, path: tuple[str, ...]) -> bool:
         return path[0] != "steps" or not self._is_chain
 
+    def output_fields(self) -> list[str]:
+        shape = self._last.schema.shape()
+        return list(resolved(shape, shape).get("properties", ()))
+
     def explain(self) -> None:
         for step in self._steps.values():
             step.explain_votes()

@@ -32,7 +32,7 @@ class Ballot:
         self._root = shape
         leaves = dict(self._leaves(shape, ()))
         if named:
-            self.fields = {}
+            self.fields: dict[Path, Schema] = {}
             for name in named:
                 if not (found := {path: part for path, part in leaves.items() if _is_under(path, name)}):
                     known = ", ".join(filter(None, map(".".join, leaves))) or "none"

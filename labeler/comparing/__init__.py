@@ -1,0 +1,1 @@
+"""`labeler compare`: what changed between two runs, and whether one is better or only luckier."""

@@ -1,0 +1,71 @@
+"""How far two runs agree, field by field, on the rows that both labelled."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from labeler.comparing.runs import Pair, as_text, fields_under, leaves
+from labeler.tasks.scoring import Record
+from labelwright.errors import InputError
+
+_MOST_LABEL_WORDS = 4
+_MOST_LABEL_CHARACTERS = 60
+_FEW_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Field:
+    """`values` holds A's and B's for each pair. Kappa says nothing about free text, so only a label has one."""
+
+    name: str
+    values: list[tuple[str, str]]
+    is_label: bool
+
+    @property
+    def changes(self) -> Counter[tuple[str, str]]:
+        return Counter(pair for pair in self.values if pair[0] != pair[1])
+
+    def kappa(self) -> float | None:
+        """Cohen's. Undefined where both runs always give one and the same value, since chance then agrees always."""
+        count = len(self.values)
+        first, second = (Counter(pair[side] for pair in self.values) for side in (0, 1))
+        by_chance = sum(first[value] * second[value] for value in first)
+        if not self.is_label or by_chance == count * count:
+            return None
+        return (count * (count - self.changes.total()) - by_chance) / (count * count - by_chance)
+
+
+def labels_of(line: Record) -> dict[str, str]:
+    return {name or "output": _label(value) for name, value in leaves(line["output"])}
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        value = sorted(value, key=as_text)
+    return as_text(value)
+
+
+def compare_fields(pairs: Sequence[Pair], chosen: Sequence[str]) -> tuple[list[Field], list[str]]:
+    """The fields that both runs have, and the names of those that only one has."""
+    labels = [(labels_of(a), labels_of(b)) for a, b in pairs]
+    first, second = (dict.fromkeys(name for pair in labels for name in pair[side]) for side in (0, 1))
+    names, lone = [name for name in first if name in second], sorted(first.keys() ^ second.keys())
+    if chosen and labels:
+        found = {prefix: fields_under(names, prefix.removeprefix("output.")) for prefix in chosen}
+        if unknown := [prefix for prefix in chosen if not found[prefix]]:
+            raise InputError(f"--field {unknown[0]} is not in both outputs. They share: {', '.join(names) or 'none'}.")
+        names, lone = list(dict.fromkeys(name for prefix in chosen for name in found[prefix])), []
+    fields = []
+    for name in names:
+        values = [(a.get(name, ""), b.get(name, "")) for a, b in labels]
+        fields.append(Field(name, values, _looks_like_labels(values)))
+    return fields, lone
+
+
+def _looks_like_labels(values: list[tuple[str, str]]) -> bool:
+    """Labels are short or recur. An output holds no schema to tell from."""
+    distinct = {value for pair in values for value in pair}
+    words = sum(len(value.split()) for value in distinct) / len(distinct)
+    is_short = words <= _MOST_LABEL_WORDS and sum(map(len, distinct)) / len(distinct) <= _MOST_LABEL_CHARACTERS
+    return 4 * len(distinct) <= len(values) or (is_short and len(distinct) <= max(_FEW_VALUES, len(values) / 2))

@@ -1,0 +1,61 @@
+"""`labeler init`: a working example, or a copy of a built-in task to edit."""
+
+import shlex
+from pathlib import Path
+
+from labelwright.errors import InputError
+from labelwright.settings import CONFIGS, PROMPTS
+
+_EXAMPLE = "reviews"
+_SAMPLE_INPUTS = {
+    _EXAMPLE: "reviews.csv",
+    "grammar": "sentences.csv",
+    "conversation": "chats.jsonl",
+    "netconfig": "questions.json",
+}
+
+
+def init(kind: str | None, folder: Path) -> str:
+    """Returns what was written, and the command to run next."""
+    files = _files_under(CONFIGS / "samples" / (kind or _EXAMPLE))
+    if kind:
+        files[Path(f"{kind}.yaml")] = _config_of(kind).encode()
+        files |= {"prompts" / name: text for name, text in _files_under(PROMPTS / kind).items()}
+    targets = {folder / name: content for name, content in sorted(files.items())}
+    for path, content in targets.items():
+        if (path.exists() or path.is_symlink()) and not (path.is_file() and path.read_bytes() == content):
+            again = " ".join(filter(None, ["labeler init", kind, "NEW_FOLDER"]))
+            raise InputError(f"{path} exists already, so nothing was written. Name another folder: {again}")
+    for path, content in targets.items():
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.write(content)
+    return "\n".join(["Wrote:", *(f"  {path}" for path in targets), _next_steps(kind or _EXAMPLE, folder)])
+
+
+def _files_under(folder: Path) -> dict[Path, bytes]:
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def _config_of(kind: str) -> str:
+    if kind == "esconv":
+        return (CONFIGS / "poc.yaml").read_text(encoding="utf-8").replace("prompts: null   ", "prompts: prompts", 1)
+    text = (CONFIGS / "tasks" / f"{kind}.yaml").read_text(encoding="utf-8")
+    text = text.replace(f"labeler run {kind} ", f"labeler run {kind}.yaml ").replace("folder: null", "folder: network")
+    prompts = "# The folder of prompts, relative to this file. One that you delete is taken from the package."
+    return text.replace(f"\nkind: {kind}\n", f"\nkind: {kind}\n\n{prompts}\nprompts: prompts\n", 1)
+
+
+def _next_steps(name: str, folder: Path) -> str:
+    task = str(folder / f"{name}.yaml")
+    if name == "esconv":
+        command = ["labeler", "all", "--config", task, "--input", "ESConv.json"]
+        note = f"\nYour edits apply to every command that gets this --config ({shlex.quote(f'CONFIG={task}')} in Make)."
+    else:
+        rows, output = folder / _SAMPLE_INPUTS[name], folder / "labels.jsonl"
+        command, note = ["labeler", "run", task, "--input", str(rows), "--output", str(output)], ""
+    return (
+        f"With OPENAI_API_KEY set, run:\n  {shlex.join(command)}\n"
+        f"Add --dry-run to see the prompt and the cost first, which needs no key.{note}"
+    )
