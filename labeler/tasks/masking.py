@@ -5,8 +5,8 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, Literal
 
 from labeler.tasks.masking_fields import NAME_PARTS, Field, field_of
 from labeler.tasks.masking_names import Names
@@ -18,6 +18,7 @@ _MOST_JSON_LAYERS = 2
 _MOST_DIGITS = 19
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{"])')
 _ENTITY = re.compile(r"&#?\w{1,10};")
+_PIECE = re.compile(r"\S{1,300}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 # One character for one, so that what is found in the plain form has the same place in the text.
 _PLAIN = {
@@ -33,7 +34,7 @@ def mask_row(row: dict[str, Any]) -> dict[str, Any]:
     details = {key: _opened(value, _MOST_JSON_LAYERS) for key, value in row.items() if key != "id"}
     masker = _Masker(details)
     return {
-        key: masker.value(details[key], field_of(key, None, details)) if key != "id" else value
+        masker.column(key): masker.value(details[key], field_of(key, None, details)) if key != "id" else value
         for key, value in row.items()
     }
 
@@ -85,7 +86,12 @@ def _as_read(text: str) -> str:
     """Without what a reader does not see: HTML's spelling of a character, invisible marks, and split letters."""
     if "&" in text:
         text = _ENTITY.sub(_character, text)
-    return text if text.isascii() else unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return text if text.isascii() else normalized("NFC", _INVISIBLE.sub("", text))
+
+
+def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """In pieces, since Python takes quadratic time over a long run of accents."""
+    return _PIECE.sub(lambda piece: unicodedata.normalize(form, piece[0]), text)
 
 
 def _character(entity: re.Match[str]) -> str:
@@ -94,7 +100,7 @@ def _character(entity: re.Match[str]) -> str:
 
 
 def _plain(text: str) -> str:
-    return text.translate(_PLAIN)
+    return text.replace("\t", " ") if text.isascii() else text.translate(_PLAIN)
 
 
 class _Masker:
@@ -103,6 +109,7 @@ class _Masker:
         self._placeholders: dict[tuple[str, Hashable], str] = {}
         self._counts: Counter[str] = Counter()
         self._taken: set[str] = set()
+        listed: list[tuple[str, str]] = []
         split_names: dict[tuple[int, str], list[str]] = {}
         for field, record, text in _leaves(row, None, row):
             self._taken.update(PLACEHOLDER.findall(text))
@@ -110,11 +117,17 @@ class _Masker:
             if kind in NAME_PARTS:
                 split_names.setdefault((id(record), field.owner), []).append(_plain(_as_read(text)))
             elif kind in ("NAME", "USERNAME", "ADDRESS"):
-                self._names.add(kind, _plain(_as_read(text)))
+                listed.append((kind, _plain(_as_read(text))))
             elif kind:
                 self._numbers.add(kind, _plain(_as_read(text)))
+        for kind, text in sorted(listed, key=lambda pair: -len(pair[1])):
+            self._names.add(kind, text)
         for parts in split_names.values():
             self._names.add_parts(parts)
+
+    def column(self, key: str) -> str:
+        """A table that lacks its header has a row there. Names stay, since a template must find `Page` or `Price`."""
+        return self._scanned(key, (emails, self._numbers.find)) if isinstance(key, str) else key
 
     def value(self, value: Any, field: Field) -> Any:
         if isinstance(value, _JsonText):
@@ -141,16 +154,16 @@ class _Masker:
         if kind and (listed := self._names.whole(kind, _plain(text))):
             return self._placeholder(*listed)
         # Emails hold names and digits, so they go first.
-        for find in (emails, self._names.find, self._numbers.find):
-            text = self._replaced(text, find(_plain(text)))
-        return text
+        return self._scanned(text, (emails, self._names.find, self._numbers.find))
 
-    def _replaced(self, text: str, findings: Iterable[Found]) -> str:
-        pieces, position = [], 0
-        for found in findings:
-            pieces += [text[position : found.start], self._placeholder(found.kind, found.identity)]
-            position = found.end
-        return "".join([*pieces, text[position:]])
+    def _scanned(self, text: str, finders: Iterable[Callable[[str], Iterator[Found]]]) -> str:
+        for find in finders:
+            pieces, position = [], 0
+            for found in find(_plain(text)):
+                pieces += [text[position : found.start], self._placeholder(found.kind, found.identity)]
+                position = found.end
+            text = "".join([*pieces, text[position:]])
+        return text
 
     def _placeholder(self, kind: str, identity: Hashable) -> str:
         while (kind, identity) not in self._placeholders:

@@ -13,7 +13,8 @@ Listed = tuple[str, Words]
 _UNSPACED = "가-힣\u3040-\u30ff\u4e00-\u9fff"
 _WORD = re.compile(rf"{PLACEHOLDER.pattern}|[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+|\d+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-_JOINT = re.compile(r"[\s,._'-]{0,3}")
+# A full stop and a space may follow an initial or "St", but after a longer word they end the sentence.
+_JOINT = re.compile(r",?\s{0,3}|[._'-]|(?<!\w{3})\. ")
 _MOST_WORDS = 16
 _MOST_NAME_WORDS = 6
 _LONGEST_UNSPACED_NAME = 6
@@ -59,14 +60,15 @@ class Names:
         self._parts: dict[str, Listed] = {}
 
     def add(self, kind: str, text: str) -> None:
+        """Add longer names first, so that a first name alone is taken for the person who has it."""
         if words := _words(text):
-            self._add((kind, words), words)
+            self._add(self._known(words) or (kind, words), words)
 
     def add_parts(self, texts: list[str]) -> None:
         """One person's first and last names, from fields of their own."""
         parts = [words for text in texts if (words := _words(text))]
         name = tuple(word for part in parts for word in part)
-        person = self._whole.get(name, ("NAME", name))
+        person = self._known(name) or ("NAME", name)
         for order in (parts, parts[::-1]) if 1 < len(parts) <= _MOST_NAME_WORDS else ():
             words = tuple(word for part in order for word in part)
             self._add(person, ("".join(words),) if _IS_UNSPACED.match(words[0]) else words)
@@ -91,7 +93,7 @@ class Names:
     def whole(self, kind: str, text: str) -> Listed | None:
         """Who or what a listing field stands for."""
         is_listing = kind.endswith("NAME") or kind == "ADDRESS"
-        return self._whole.get(_words(text)) if is_listing else None
+        return self._known(_words(text)) if is_listing else None
 
     def find(self, text: str) -> Iterator[Found]:
         if not self._whole:
@@ -110,9 +112,11 @@ class Names:
             elif (listed := self._alone(words[index])) and (words[index] not in _EVERYDAY or _is_a_name(text, span)):
                 yield Found(*span.span(), *listed)
 
+    def _known(self, words: Words) -> Listed | None:
+        return (self._parts.get(words[0]) if len(words) == 1 else None) or self._whole.get(words)
+
     def _alone(self, word: str) -> Listed | None:
-        listed = self._whole.get((word,))
-        return listed if listed and len(word) > 1 and not word.isdigit() else self._parts.get(word)
+        return self._known((word,)) if len(word) > 1 and not word.isdigit() else None
 
     def _several_words(self, text: str, spans: list[re.Match[str]], words: list[str], first: int) -> Found | None:
         found = None

@@ -60,9 +60,10 @@ _PHONE = _whole(
     r"0[1-9]\d{0,3}[ -]\d{3,4}[ -]\d{3,4}",
     r"0[1-9](?:~\d\d){4}",
 )
-_ANY_NUMBER = _whole(r"[+(]?\d(?:[ ().-]{0,2}\d){6,18}")
+_ANY_NUMBER = _whole(r"[+(]?\d(?:[ ().-]{0,3}\d){6,18}")
 _DIGITS = re.compile("[0-9]+")
 
+_ENDING = 7
 _REACH = 40
 _GAP = r"[^0-9\[\]\n]{0,20}\Z"
 _CUES = {
@@ -88,6 +89,7 @@ class Numbers:
 
     def __init__(self) -> None:
         self._listed: dict[str, str] = {}
+        self._listed_endings: set[str] = set()
         self._harmless: set[str] = set()
 
     def add(self, kind: str, text: str) -> None:
@@ -98,6 +100,7 @@ class Numbers:
                     self._harmless.add(text)
             elif len(digits) in _DIGIT_COUNTS[kind] and not _DATE_OR_FRACTION.match(number[0]):
                 self._listed[_identity(number[0])] = kind
+                self._listed_endings.add(digits[-_ENDING:])
 
     def find(self, text: str) -> Iterator[Found]:
         position = 0
@@ -112,14 +115,12 @@ class Numbers:
     def _at(self, text: str, start: int) -> Found | None:
         if not (number := _ANY_NUMBER.match(text, start) or _PHONE.match(text, start)):
             return None
-        ends = [group.end() for group in _DIGITS.finditer(text, start, number.end())]
         shaped = _by_shape(text, start)
-        for end in reversed(ends):
-            if shaped and end < shaped.end:
-                break
-            if kind := self._listed.get(identity := _identity(text[start:end])):
+        for end, digits in _readings(number) if self._listed else ():
+            is_possible = digits[-_ENDING:] in self._listed_endings and not (shaped and end < shaped.end)
+            if is_possible and (kind := self._listed.get(identity := _identity(text[start:end]))):
                 return Found(start, end, kind, identity)
-        found = shaped or _by_cue(text, start, ends)
+        found = shaped or _by_cue(number)
         return None if found is None or self._is_harmless(text, found) else found
 
     def _is_harmless(self, text: str, found: Found) -> bool:
@@ -139,13 +140,23 @@ def _by_shape(text: str, start: int) -> Found | None:
     return None
 
 
-def _by_cue(text: str, start: int, ends: list[int]) -> Found | None:
+def _by_cue(number: re.Match[str]) -> Found | None:
+    text, start = number.string, number.start()
     for kind, cue in _CUED.items():
         if cue.search(text, max(0, start - _REACH), start):
-            for end in reversed(ends):
-                if len(_digits(text[start:end])) in _DIGIT_COUNTS[kind]:
+            for end, digits in _readings(number):
+                if len(digits) in _DIGIT_COUNTS[kind]:
                     return Found(start, end, kind, _identity(text[start:end]))
     return None
+
+
+def _readings(number: re.Match[str]) -> list[tuple[int, str]]:
+    """Each place where groups of digits could end as one number, with the digits up to there. Longest first."""
+    readings, digits = [], ""
+    for group in _DIGITS.finditer(number.string, *number.span()):
+        digits += group[0]
+        readings.append((group.end(), digits))
+    return readings[::-1]
 
 
 def _found(kind: str, number: re.Match[str]) -> Found:

@@ -3,12 +3,11 @@
 import html
 import json
 import re
-import unicodedata
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from labeler.tasks.conversation.options import ConversationOptions
-from labeler.tasks.masking import mask_row
+from labeler.tasks.masking import mask_row, normalized
 from labeler.tasks.task import Row
 from labeler.tasks.templates import RowError
 from labelwright.files import parse_json
@@ -135,4 +134,4 @@ def _cleaned(text: str) -> str:
     """One line, without markup."""
     text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text))
     text = _UNSEEN.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
-    return " ".join(unicodedata.normalize("NFC", _CONTROL_TOKEN.sub(r"\g<0> ", text)).split())
+    return " ".join(normalized("NFC", _CONTROL_TOKEN.sub(r"\g<0> ", text)).split())

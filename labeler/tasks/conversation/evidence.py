@@ -1,10 +1,10 @@
 """Finds where a quote was said, whatever its case, spacing and punctuation."""
 
 import re
-import unicodedata
 from collections import defaultdict
 
 from labeler.tasks.conversation.dialogue import Case
+from labeler.tasks.masking import normalized
 from labelwright.schemas.conversation import Side
 
 # Whole words must match, or "we can" would pass as a quote of "we cannot". In Korean, Chinese and Japanese, where
@@ -20,7 +20,7 @@ _MOST_EXCERPT_WORDS = 20
 
 def _words(text: str) -> list[str]:
     # A message may be nothing but an emoji or "???".
-    return _WORD.findall(_APOSTROPHE.sub("", unicodedata.normalize("NFKC", text).casefold())) or text.split()
+    return _WORD.findall(_APOSTROPHE.sub("", normalized("NFKC", text).casefold())) or text.split()
 
 
 class Transcript:

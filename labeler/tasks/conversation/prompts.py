@@ -11,19 +11,15 @@ from labeler.tasks.conversation.options import ConversationOptions
 from labeler.tasks.task import Definition
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
-from labelwright.schemas.conversation import SIDES, Analysis, Assessment, Emotions, Finding
+from labelwright.schemas.conversation import FINDINGS, SIDES, Analysis, Assessment, Emotions, Finding
 from labelwright.schemas.conversation_shapes import Guide, analysis_schema, evaluation_schema, sketch
 
-_SENTENCE = "A sentence of about the length that a model writes here."
-_FINDINGS = [Finding(turn=1, text=_SENTENCE)] * 2
-# Takes the place of an analysis to try the templates, and to size the second prompt in a dry run.
-STAND_IN = Analysis(
-    customer_demands=_FINDINGS,
-    company_offers=_FINDINGS,
-    emotion_analysis=Emotions(customer=_SENTENCE, company=_SENTENCE),
-    key_points=_FINDINGS,
-    agreement_points=_FINDINGS,
-    preliminary_assessment=Assessment(summary=_SENTENCE, customer_goal_met=0, company_goal_met=0),
+# The templates are tried on these before any call.
+_TRIAL_CASE = Case([Message(1, side, f"{side} speaking") for side in SIDES], "-", "-", "-")
+_TRIAL_ANALYSIS = Analysis(
+    **{name: [Finding(turn=1, text="-")] for name in FINDINGS},
+    emotion_analysis=Emotions(customer="-", company="-"),
+    preliminary_assessment=Assessment(summary="-", customer_goal_met=0, company_goal_met=0),
 )
 
 
@@ -33,9 +29,8 @@ class Prompts:
         self._case, self._context = definition.template("case"), definition.template("context")
         self._analysis = self._fixed("analysis", analysis_schema(), options)
         self._evaluation = self._fixed("evaluation", evaluation_schema(self._criteria), options)
-        trial = Case([Message(1, side, f"{side} speaking") for side in SIDES], "-", "-", "-")
-        self._tried("context", STAND_IN.model_dump())
-        if trial.messages[0].text not in self._tried("case", _fields(trial)):
+        self._tried("context", _TRIAL_ANALYSIS.model_dump())
+        if _TRIAL_CASE.messages[0].text not in self._tried("case", _fields(_TRIAL_CASE)):
             raise InputError(f"{definition.path}: case.jinja leaves out the conversation. Loop over `messages` in it.")
 
     def analysis(self, case: Case) -> Request:

@@ -9,7 +9,7 @@ from labeler.tasks.conversation.checks import check_analysis, check_evaluation
 from labeler.tasks.conversation.dialogue import MESSAGE_FIELDS, SETTING_FIELDS, case_of
 from labeler.tasks.conversation.evidence import Transcript
 from labeler.tasks.conversation.options import ConversationOptions
-from labeler.tasks.conversation.prompts import STAND_IN, Prompts
+from labeler.tasks.conversation.prompts import Prompts
 from labeler.tasks.conversation.result import Result
 from labeler.tasks.task import Definition, Labelled, Row, Task
 from labelwright.files import validated
@@ -28,16 +28,12 @@ class ConversationTask(Task):
 
     async def label(self, row: Row, ask: Ask) -> Labelled:
         case = case_of(row, self.options)
-        transcript = Transcript(case)
-        check = partial(check_evaluation, criteria=self._criteria, transcript=transcript, turns=case.turns)
         analysed = await ask(self._prompts.analysis(case), partial(check_analysis, turns=case.turns))
-        if analysed.status == "pending":
-            # No call is being made, so this only has the second one counted.
-            await ask(self._prompts.evaluation(case, STAND_IN, transcript), check)
         if analysed.status != "ok":
             return Labelled(_failed("context analysis", analysed))
-        analysis = analysed.value.reply
+        analysis, transcript = analysed.value.reply, Transcript(case)
         context = {"context_analysis": {"total_turns": case.turns, **analysis.model_dump()}}
+        check = partial(check_evaluation, criteria=self._criteria, transcript=transcript, turns=case.turns)
         evaluated = await ask(self._prompts.evaluation(case, analysis, transcript), check)
         if evaluated.status != "ok":
             return Labelled(_failed("evaluation", evaluated), context)
