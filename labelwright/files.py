@@ -14,8 +14,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from labelwright.errors import InputError, describe_problems
-from labelwright.text import MAX_ROW_CHARACTERS, row_too_long
-from labelwright.text import open_text as open_text
+from labelwright.text import MAX_ROW_CHARACTERS, open_text, row_too_long
 
 MAX_NESTING = 64
 MAX_ARRAY_BYTES = 256 * 2**20

@@ -23,8 +23,9 @@ from pydantic import (
 )
 
 from labelwright.errors import InputError, describe_problems
-from labelwright.files import open_text, read_yaml
+from labelwright.files import read_yaml
 from labelwright.section import Section
+from labelwright.text import open_text
 from labelwright.train_settings import Eval, Train
 
 CONFIGS = Path(__file__).with_name("configs")

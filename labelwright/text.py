@@ -1,12 +1,13 @@
 """Opening a user's text file, in whichever encoding it was saved."""
 
-import re
+import io
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from bytesense import StreamDetector
 
@@ -22,8 +23,26 @@ _ADVICE = "save it as UTF-8, or name its encoding with `labeler run --encoding`"
 
 
 class _Detector(StreamDetector):
+    """bytesense's detector as it is, made cheap enough for every file."""
+
     # No early guesses: one made on a cut character loads 15 MB of statistics that UTF-8 never needs.
     MIN_BYTES = sys.maxsize
+
+    def __init__(self, file: "_Original") -> None:
+        # The hint is taken only if every byte fits it, so UTF-8 is never guessed to be something else.
+        super().__init__(cp_isolation=[*_UNICODE, *_LEGACY], encoding_hint="utf_8", use_hints=False)
+        self._spool.close()
+        self._spool = file  # type: ignore[assignment]
+
+
+class _Original(io.FileIO):
+    """Stands in for the detector's temporary copy of a file, which would put unmasked rows on the disk."""
+
+    def write(self, block: Any) -> int:
+        return len(block)
+
+    def rollover(self) -> None:
+        pass
 
 
 @cache
@@ -67,9 +86,8 @@ def open_text(path: Path, encoding: str | None = None, newline: str | None = Non
 @lru_cache
 def _encoding_of(path: Path, version: object) -> str:
     """`version` changes with the file, so that a run's passes over it share one answer."""
-    # The hint is taken only if every byte fits it, so UTF-8 is never guessed to be something else.
-    detector = _Detector(cp_isolation=[*_UNICODE, *_LEGACY], encoding_hint="utf_8", use_hints=False)
-    with detector, path.open("rb") as file:
+    with _Original(path) as file:
+        detector = _Detector(file)
         while block := file.read(2**16):
             detector.feed(block)
         encoding = detector.finalize().encoding
@@ -77,15 +95,15 @@ def _encoding_of(path: Path, version: object) -> str:
         raise InputError(f"{path} is not UTF-8, UTF-16, CP949 or Windows-1252 text. If it is text, {_ADVICE}.")
     if encoding in _LEGACY:
         announce(
-            f"warning: {path} is not UTF-8, and was read as {encoding} ({_LEGACY[encoding]}): "
-            f"{_example(path, encoding)!r}. If that looks wrong, {_ADVICE}."
+            f"warning: {path} is not UTF-8, and was read as {encoding} ({_LEGACY[encoding]}), with characters such as "
+            f"{_commonest(path, encoding)}. If those look wrong, {_ADVICE}."
         )
     return encoding
 
 
-def _example(path: Path, encoding: str) -> str:
+def _commonest(path: Path, encoding: str) -> str:
+    """Enough to tell a wrong guess, without quoting a row that may be personal."""
     with path.open(encoding=encoding) as file:
-        while block := file.read(2**16):
-            if found := re.search(r"[^\x00-\x7f].{0,30}", block):
-                return block[max(0, found.start() - 15) : found.end()].rpartition("\n")[2]
-    return ""
+        block = next((block for block in iter(lambda: file.read(2**16), "") if not block.isascii()), "")
+    counts = Counter(character for character in block if not character.isascii())
+    return " ".join(sorted(character for character, _ in counts.most_common(8)))

@@ -13,6 +13,8 @@ HEADER_SEARCH_ROWS = 50
 
 Cells = list[Any]
 
+_FENCE = "```"  # Around a table that was copied from a chat.
+
 
 @dataclass(frozen=True)
 class Header:
@@ -56,13 +58,14 @@ def rows_under(
     named = [name for name in header.cells if name]
     if twice := [name for name, count in Counter(named).items() if count > 1]:
         raise InputError(f"{at}: two columns are called '{twice[0]}'. Rename one.")
-    if title := next((cell for cells in above for cell in cells if not is_blank(cell)), None):
-        announce(f"{at} is the header. What stands above it is skipped, starting with {str(title)[:40]!r}.")
+    if not all(is_blank(cell) for cells in above for cell in cells):
+        announce(f"{at} is the header. What stands above it is skipped.")
     changes = respellings(named, fields, at)
     columns = [(n, changes.get(name, name)) for n, name in enumerate(header.cells) if name]
     width, taken = len(header.cells), {n for n, _ in columns}
+    is_fenced = any(str(cell).startswith(_FENCE) for cells in above for cell in cells)
     for where, cells in body:
-        if all(map(is_blank, cells)):
+        if all(map(is_blank, cells)) or (is_fenced and cells == [_FENCE]):
             continue
         cells += [""] * (width - len(cells))
         if len(named) > 1 and all(str(cells[n]).strip("\ufeff ") == header.cells[n] for n, _ in columns):

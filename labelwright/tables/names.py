@@ -20,7 +20,7 @@ def count_matches(names: Iterable[object], fields: Collection[str]) -> int:
 
 def respellings(names: Collection[str], fields: Collection[str], where: str) -> dict[str, str]:
     """The caller's spelling of each name that differs from it only in letter case or surrounding space."""
-    changes = {}
+    changes: dict[str, str] = {}
     for field in (*fields, "id"):
         if field in names:
             continue

@@ -72,6 +72,7 @@ SAVED = {
     "title that names a field": "Text;\n;\n" + SEMICOLONS,
     "header's case": CSV.replace("id,text", " ID ,Text "),
     "empty rows and columns": "\n" + CSV.replace("\n", ",,\n,,,\n\n"),
+    "fenced": f"```csv\n{CSV}```\n",
     "joined": CSV.replace("NA", "\ufeffid,text\nNA") + "\x1a",
     "lines": "".join(json.dumps({"Id": row["id"], " TEXT": row["text"]}) + "\n" for row in ROWS),
     "array": json.dumps(ROWS, ensure_ascii=False).encode("cp949"),
@@ -129,6 +130,7 @@ def test_unusual_tables_lose_nothing(saved, content, rows):
         (json.dumps({"train": ROWS, "test": ROWS}), "'train' and 'test' could each hold the rows"),
         (json.dumps({"data": [ROWS[0], 5]}), "'data' item 2: expected an object"),
         ('Exported\n{"text": "a"}\n', "line 1, column 1: not valid JSON"),
+        ("```json\n" + json.dumps(ROWS, indent=4), "line 1, column 1: not valid JSON"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"old \.xls"),
         (gzip.compress(b"text\na\n"), "Unpack it"),
         ("<html><table>", "HTML or XML"),
@@ -136,7 +138,7 @@ def test_unusual_tables_lose_nothing(saved, content, rows):
         (b"PAR1\x15 cut short", "cannot be read as Parquet"),
         (bytes(range(256)), "is not UTF-8, UTF-16, CP949 or Windows-1252"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_file_that_could_be_misread_is_refused(saved, content, words):
     with pytest.raises(InputError, match=words):
@@ -151,7 +153,8 @@ def test_a_legacy_encoding_is_named_once_wherever_it_first_shows(saved, capsys, 
     path = saved(("n,text\n" + "1,Plain words only\n" * plain_rows + f"2,{text}\n").encode(encoding))
     assert rows_of(path)[-1] == rows_of(path)[-1] == {"n": "2", "text": text}
     (warning,) = capsys.readouterr().err.splitlines()
-    assert f"read as {encoding}" in warning and text in warning and "--encoding" in warning
+    assert f"read as {encoding}" in warning and "--encoding" in warning
+    assert max(text) in warning and text not in warning
 
 
 def test_clean_utf8_is_never_misread(saved, capsys):
@@ -185,6 +188,12 @@ def test_a_named_encoding_is_used_as_given(saved, capsys):
     for encoding, words in [("korean!!x", "not an encoding"), ("hex", "not an encoding"), ("utf-8", "not utf-8 text")]:
         with pytest.raises(InputError, match=words):
             rows_of(saved(CSV.encode("cp949")), encoding=encoding)
+
+
+def test_a_large_file_is_checked_without_a_copy_on_the_disk(saved, monkeypatch):
+    path = saved(("text\n" + "word " * 2**19 + "\ndéçu\n").encode("cp1252"))
+    monkeypatch.setattr("tempfile.tempdir", str(path / "no folder"))
+    assert rows_of(path)[1] == {"text": "déçu"}
 
 
 def test_json_lines_load_no_table_library_and_no_language_statistics(saved):
