@@ -109,6 +109,8 @@ class Journal(JournalReader):
         self._must_sync = self._closing = False
         self._failure: Stopped | None = None
         self._writer = asyncio.create_task(self._write_batches())
+        # An engine that fails to start never closes us, and in a notebook the process lives on.
+        self._writer.add_done_callback(lambda _: self._lock.release())
 
     def _mend_tail(self) -> list[bytes]:
         """Cut off a torn last line, and return what must come before the next entry."""

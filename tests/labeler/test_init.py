@@ -1,0 +1,67 @@
+"""`labeler init`."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from labelwright.settings import load_settings
+from tests.workspace import contents, read_jsonl
+
+
+def init(ws, *arguments):
+    return shlex.split(re.search(r"^  labeler (.*)", ws.labeler("init", *arguments).out, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("arguments", [[], ["my labels"]])
+def test_the_printed_command_labels_the_example(ws, arguments):
+    Path("reviews.yaml").unlink()
+    ws.provider()
+    command = init(ws, *arguments)
+    assert ws.labeler(*command, "--transport", "direct").status == 0
+    assert [row["status"] for row in read_jsonl(command[-1])] == ["ok"] * 12
+
+
+def test_it_never_overwrites(ws):
+    before = contents(".")
+    ran = ws.labeler("init")
+    assert (ran.status, "reviews.yaml exists" in ran.err, contents(".")) == (2, True, before)
+
+
+@pytest.mark.parametrize(("kind", "calls_a_row"), [("grammar", 1), ("conversation", 2), ("netconfig", 1)])
+def test_a_copy_of_a_built_in_task_runs_on_its_sample_with_its_edits(ws, kind, calls_a_row):
+    command = init(ws, kind)
+    for prompt in Path(kind, "prompts").iterdir():
+        prompt.write_text("EDITED\n" + prompt.read_text(encoding="utf-8"), encoding="utf-8")
+    ran = ws.labeler(*command, "--dry-run")
+    rows, calls = map(int, re.search(r"run +\d+ of (\d+) +(\d+)", ran.out).groups())
+    assert (ran.status, "EDITED" in ran.out, calls) == (0, True, rows * calls_a_row)
+    packaged = ws.labeler("run", kind, *command[2:], "--dry-run")
+    assert ("EDITED" in packaged.out, "To use your copy" in packaged.err) == (False, True)
+
+
+def test_a_prompt_that_would_never_be_used_is_refused(ws):
+    command = init(ws, "grammar", "mine")
+    Path("mine/prompts/role.jinja").rename("mine/prompts/roll.jinja")
+    assert "roll.jinja would never be used" in ws.labeler(*command, "--dry-run").err
+
+
+@pytest.mark.parametrize(("text", "words"), [("{{ respons }}", "no field called 'respons'"), ("Hi", "never shows")])
+def test_a_slip_in_the_judges_prompt_shows_before_the_first_step_is_paid(ws, text, words):
+    provider = ws.provider()
+    ws.esconv(4)
+    command = init(ws, "esconv")
+    Path("esconv/prompts/judge.user.jinja").write_text(text)
+    ran = ws.labeler(*command)
+    assert (ran.status, words in ran.err, provider.calls) == (2, True, [])
+
+
+def test_another_config_notices_an_edit_to_the_copied_prompts_and_only_that(ws):
+    init(ws, "esconv")
+    prompt = Path("esconv/prompts/judge.user.jinja")
+    prompt.write_text(prompt.read_text() + "One.")
+    recorded = load_settings(Path("esconv/esconv.yaml")).provenance(["judge"], "judge")
+    assert not load_settings().contradict(recorded)
+    prompt.write_text(prompt.read_text() + "Two.")
+    assert load_settings().contradict(recorded)
