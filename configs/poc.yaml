@@ -11,6 +11,7 @@ paths:
 llm:
   model: gpt-4o-mini                    # or local:<hub name or folder>
   base_url: https://api.openai.com/v1
+  pool: []                              # several endpoints or keys: [{base_url: ..., key_env: KEY_2}, ...]
   provider_name: null                   # set it to the old base URL when a server moves, to keep its replies
   transport: sdk                        # sdk or direct
   max_tokens: null                      # an exact cap for every step; null leaves each step its own

@@ -30,6 +30,10 @@ class Interrupted(LabelwrightError):
     exit_status = 130
 
 
+def cannot_write(place: object, error: OSError) -> Stopped:
+    return Stopped(f"cannot write to {place} ({error.strerror}). Free some space on that disk.")
+
+
 def missing_extra(extra: str, error: ImportError) -> InputError:
     return InputError(
         f"this needs the '{extra}' extra ({error}). In the Labelwright checkout, run: pip install \".[{extra}]\""

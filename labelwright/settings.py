@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -30,6 +31,7 @@ from labelwright.train_settings import Eval, Train
 
 CONFIGS = Path(__file__).with_name("configs")
 PROMPTS = Path(__file__).with_name("prompts")
+KEY_ENV = "OPENAI_API_KEY"
 
 # The settings that have a flag of the same name.
 FLAG_SECTIONS = {
@@ -50,9 +52,35 @@ class Paths(Section):
     prompts: UserPath | None
 
 
+def _plain_http_url(url: str) -> str:
+    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must look like https://api.openai.com/v1 or http://localhost:8000/v1")
+    if parts.username or parts.query:
+        raise ValueError("must hold no credentials and no query; put the key in OPENAI_API_KEY")
+    return url
+
+
+BaseUrl = Annotated[str, AfterValidator(_plain_http_url)]
+
+
+class PoolMember(Section):
+    base_url: BaseUrl | None = None
+    key_env: str = KEY_ENV
+
+    @field_validator("key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Z][A-Z0-9_]{0,39}", name):
+            raise ValueError("must be the name of an environment variable in capitals, such as KEY_2, and not the key")
+        return name
+
+
 class Llm(Section):
     model: Annotated[str, Field(min_length=1)]
-    base_url: str
+    base_url: BaseUrl
+    pool: list[PoolMember]
     provider_name: str | None
     transport: Literal["sdk", "direct"]
     max_tokens: PositiveInt | None
@@ -65,16 +93,14 @@ class Llm(Section):
             raise ValueError(f"may not set {', '.join(sorted(ours))}; see llm.model and llm.max_tokens")
         return fields
 
-    @field_validator("base_url")
-    @classmethod
-    def _plain_http_url(cls, url: str) -> str:
-        url = url.strip().rstrip("/").removesuffix("/chat/completions")
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("must look like https://api.openai.com/v1 or http://localhost:8000/v1")
-        if parts.username or parts.query:
-            raise ValueError("must hold no credentials and no query; put the key in OPENAI_API_KEY")
-        return url
+    @property
+    def members(self) -> list[PoolMember]:
+        return self.pool or [PoolMember()]
+
+    @property
+    def provider(self) -> str:
+        """The name under which its replies are stored."""
+        return (self.provider_name or self.members[0].base_url or self.base_url).rstrip("/")
 
 
 class Run(Section):

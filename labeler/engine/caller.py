@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import orjson
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from labeler.engine.calls import Fault, Provider, Reply, estimated_tokens, prompt_bytes
-from labeler.engine.gate import Gate
+from labeler.engine.calls import Fault, Reply, prompt_bytes
+from labeler.engine.gate import Lane, Turn
 from labeler.engine.health import Health
 from labeler.engine.journal import Entry
 from labeler.engine.ledger import Till
-from labeler.engine.pacer import Ticket
+from labeler.engine.member import LONGEST_REST_SECONDS, Member
 from labeler.engine.questions import Request
-from labelwright.errors import LabelwrightError
+from labelwright.console import notice
+from labelwright.errors import LabelwrightError, Stopped
 from labelwright.settings import Run
 
 _FIRST_DEADLINE = 120.0
@@ -41,18 +42,16 @@ class _Call:
 
 
 class Caller:
-    def __init__(self, provider: Provider, gate: Gate, till: Till, health: Health, settings: Run) -> None:
-        self._provider, self._gate, self._till, self._health, self._settings = provider, gate, till, health, settings
+    def __init__(self, lane: Lane, till: Till, health: Health, settings: Run) -> None:
+        self._lane, self._gate, self._till, self._health, self._settings = lane, lane.gate, till, health, settings
         self._loop = asyncio.get_running_loop()
         self._largest_accepted = 0
-        self._prepared = False
-        self._preparing: asyncio.Task[None] | None = None
         self.sent = 0
         self.throttled = 0
 
     async def call(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
-        if not self._prepared:
-            await self._prepare()
+        if not self._gate.is_prepared:
+            await self._gate.prepare()
         call = _Call(key, step, request, prompt_bytes(request), failed_before)
         result = await self._attempt(call)
         if isinstance(result, Fault):
@@ -62,11 +61,6 @@ class Caller:
             result["gave_up"] = True
             await self._till.write(result, None)
         return result
-
-    async def _prepare(self) -> None:
-        self._preparing = self._preparing or asyncio.create_task(self._provider.prepare())
-        await self._preparing
-        self._prepared = True
 
     async def _retry(self, call: _Call, first: Fault) -> Entry | Fault:
         """Entered only after a failure, because tenacity costs more per call than the rest of the engine."""
@@ -88,7 +82,7 @@ class Caller:
         )(attempt)
 
     def _backoff(self, call: _Call, fault: Fault) -> float:
-        if fault.kind == "adapted":
+        if fault.kind in ("adapted", "elsewhere"):
             return 0
         # The gate already holds back after a 429, so the first few need no wait of their own.
         doublings = call.throttles - 3 if fault.kind == "throttled" else call.errors - 1
@@ -111,53 +105,69 @@ class Caller:
         return call.size > 2 * self._largest_accepted and (self._largest_accepted > 0 or call.failed_before)
 
     async def _attempt(self, call: _Call) -> Entry | Fault:
-        ticket = await self._gate.enter(estimated_tokens(call.size), self._provider.cap_for(call.request))
+        member, ticket = turn = await self._lane.enter(call.request, call.size)
         if call.replies_at_start is None:
             call.replies_at_start = self._health.replies
         try:
-            cap = self._provider.cap_for(call.request)
+            cap = member.provider.cap_for(call.request)
             hold = await self._till.reserve(call.step, _most_input(call), cap) if self._till.reserves else None
             try:
-                result = await self._send(call, cap)
-            except LabelwrightError:
-                self._gate.close()
+                result = await self._send(call, member, cap)
+            except LabelwrightError as error:
+                if isinstance(error, Stopped) and self._gate.can_spare(member):
+                    result = self._leave_out(member, str(error), LONGEST_REST_SECONDS)
+                    await self._till.write({"step": call.step}, hold)
+                    return result
+                self._lane.close()
                 await self._till.write({"step": call.step}, hold)
                 raise
             if isinstance(result, Reply):
-                return await self._replied(call, ticket, result, hold, cap)
+                return await self._replied(call, turn, result, hold, cap)
             if result.unit == "tokens" and self._is_outsized(call):
-                self._gate.pacer.refund_tokens(ticket)  # Its 429 says nothing about the pace of the others.
+                member.pacer.refund_tokens(ticket)  # Its 429 says nothing about the pace of the others.
             else:
-                self._gate.pacer.failed(self._loop.time(), ticket, result)
+                member.pacer.failed(self._loop.time(), ticket, result)
             if result.kind in ("lost", "timeout"):
                 await self._till.write_unconfirmed({"step": call.step}, hold, _most_input(call), cap)
             else:
                 await self._till.write({"step": call.step}, hold)
-            self._count_fault(call, result)
+            if member.seems_dead_after(result) and self._gate.can_spare(member):
+                return self._leave_out(member, result.reason, result.retry_after)
+            self._count_fault(call, member, result)
             return result
         finally:
-            self._gate.leave()
+            self._lane.leave(turn)
 
-    async def _send(self, call: _Call, cap: int) -> Reply | Fault:
+    def _leave_out(self, member: Member, reason: str, seconds: float) -> Fault:
+        if not member.out_for:
+            notice(f"Leaving out {member.provider.name} until it answers again: {reason}")
+        member.leave_out(self._loop.time(), reason, seconds)
+        return Fault("elsewhere", reason)
+
+    async def _send(self, call: _Call, member: Member, cap: int) -> Reply | Fault:
         self.sent += 1
-        deadline = self._deadline(call)
+        deadline = self._deadline(call, member)
         try:
             async with asyncio.timeout(deadline):
-                return await self._provider.send(call.request, cap)
+                return await member.provider.send(call.request, cap)
         except TimeoutError:
             return Fault("timeout", f"no answer in {deadline:g} s; --timeout sets that deadline")
 
-    def _deadline(self, call: _Call) -> float | None:
-        if self._provider.local_slots:
+    def _deadline(self, call: _Call, member: Member) -> float | None:
+        if self._gate.is_local:
             return None
         if self._settings.timeout:
             return self._settings.timeout
-        slowest = self._gate.pacer.window.slowest
+        slowest = member.pacer.window.slowest
         return (max(_SHORTEST_DEADLINE, 4 * slowest) if slowest else _FIRST_DEADLINE) * 2.0**call.timeouts
 
-    async def _replied(self, call: _Call, ticket: Ticket, reply: Reply, hold: int | None, cap: int) -> Entry | Fault:
+    async def _replied(self, call: _Call, turn: Turn, reply: Reply, hold: int | None, cap: int) -> Entry | Fault:
         generated = reply.usage is None or reply.usage.output > 0
-        self._gate.pacer.replied(self._loop.time(), ticket, reply.allowances, timed=generated)
+        member, ticket = turn
+        if member.out_for:
+            notice(f"{member.provider.name} is back.")
+        member.replied()
+        member.pacer.replied(self._loop.time(), ticket, reply.allowances, timed=generated)
         self._health.replied()
         if generated:
             self._largest_accepted = max(self._largest_accepted, call.size)
@@ -171,7 +181,7 @@ class Caller:
             await self._till.write_unconfirmed(entry, hold, _most_input(call), cap)
         return Fault("adapted", reply.reason or "") if reply.ask_again else entry
 
-    def _count_fault(self, call: _Call, fault: Fault) -> None:
+    def _count_fault(self, call: _Call, member: Member, fault: Fault) -> None:
         if fault.kind == "adapted":
             call.adaptations += 1
             return
@@ -186,7 +196,7 @@ class Caller:
         is_news = not call.failed_before and call.replies_at_start == self._health.replies
         self._health.faulted(now, fault, call.key, is_news=is_news)
         if fault.kind != "throttled" and self._health.in_outage and not self._health.only_bad_rows_remain:
-            self._gate.pacer.pause(now + max(_OUTAGE_PROBE_SECONDS, fault.retry_after))
+            member.pacer.pause(now + max(_OUTAGE_PROBE_SECONDS, fault.retry_after))
 
 
 def _entry(call: _Call, reply: Reply) -> Entry:

@@ -44,10 +44,10 @@ class Fault:
     """A call that may go through if it is sent again.
 
     `unreachable` never left, `lost` and `timeout` may have been billed, and after `adapted` the provider has
-    dropped a parameter that the server refused.
+    dropped a parameter that the server refused. After `elsewhere`, another member of the pool takes the call.
     """
 
-    kind: Literal["throttled", "server", "unreachable", "lost", "timeout", "adapted"]
+    kind: Literal["throttled", "server", "unreachable", "lost", "timeout", "adapted", "elsewhere"]
     reason: str
     retry_after: float = 0.0
     unit: Unit = "requests"
@@ -55,6 +55,8 @@ class Fault:
 
 
 class Provider(Protocol):
+    # What messages call it.
+    name: str
     model: str
     # Whatever shapes a reply apart from the request. It goes into every journal key.
     identity: dict[str, Any]

@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 
 from labeler.engine.calls import Fault
+from labeler.engine.gate import Gate
 from labeler.engine.questions import Outcome
 from labeler.engine.rows import Results
-from labeler.engine.window import Window
 from labelwright.errors import Stopped, TooManyFailures
 from labelwright.settings import Run
 
@@ -16,8 +16,8 @@ def come_back(seconds: float) -> str:
 
 
 class Health:
-    def __init__(self, settings: Run, window: Window) -> None:
-        self._settings, self._window = settings, window
+    def __init__(self, settings: Run, gate: Gate) -> None:
+        self._settings, self._gate = settings, gate
         self._streak = 0
         # Requests that have failed since the last reply, and those of them that also began after it.
         self._failing: set[str] = set()
@@ -49,7 +49,7 @@ class Health:
         """Whether nothing gets through, for more requests than could be bad rows."""
         too_many = min(self._settings.failure_streak, max(3, self._tolerated + 1))
         if self.last_fault and self.last_fault.kind == "timeout":
-            too_many = min(too_many, max(3, self._window.size))  # Each round of them takes minutes.
+            too_many = min(too_many, max(3, self._gate.size))  # Each round of them takes minutes.
         return self._certain or len(self._suspects) >= too_many
 
     def faulted(self, now: float, fault: Fault, key: str, *, is_news: bool) -> None:
@@ -61,7 +61,7 @@ class Health:
             self._suspects.add(key)
         if self._failing_since is None:
             self._failing_since = now
-        patience = max(self._settings.patience, 2 * self._window.slowest)
+        patience = max(self._settings.patience, 2 * self._gate.slowest)
         if fault.retry_after > patience:
             raise Stopped(f"the provider asks us to wait ({fault.reason}). {come_back(fault.retry_after)}")
         if fault.kind != "throttled" and not self.replies:

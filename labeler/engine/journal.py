@@ -11,8 +11,9 @@ import aiofiles
 import orjson
 from filelock import FileLock, Timeout
 
+from labeler.engine.disk_map import DiskMap, number_of
 from labelwright.console import warn
-from labelwright.errors import InputError, Stopped
+from labelwright.errors import InputError, Stopped, cannot_write
 from labelwright.files import check_writable
 
 VERSION = 1
@@ -39,17 +40,17 @@ def journal_lock(path: Path) -> FileLock:
 
 
 class JournalReader:
-    """The journal as it stood when opened. Holds only each key's offset in memory, and needs no lock."""
+    """The journal as it stood when opened. It needs no lock, and builds its index afresh each time."""
 
     def __init__(self, path: Path, on_entry: Callable[[Entry], None]) -> None:
         self.path = path
-        self._offsets: dict[str, int] = {}
+        self._offsets = DiskMap()
         self._file: IO[bytes] | None = path.open("rb") if path.exists() else None
         self._end = 0
         for offset, entry in self._scan():
             on_entry(entry)
             if "key" in entry:
-                self._offsets[entry["key"]] = offset
+                self._offsets.put(number_of(entry["key"]), offset)
         self._opened_at = self._end
 
     def _scan(self) -> Iterator[tuple[int, Entry]]:
@@ -72,15 +73,15 @@ class JournalReader:
             )
 
     def get(self, key: str) -> Entry | None:
-        offset = self._offsets.get(key)
+        offset = self._offsets.get(number_of(key))
         if offset is None or self._file is None:
             return None
         self._file.seek(offset)
         entry: Entry = orjson.loads(self._file.readline())
-        return entry
+        return entry if entry["key"] == key else None
 
     def is_from_this_run(self, key: str) -> bool:
-        return self._offsets.get(key, -1) >= self._opened_at
+        return (self._offsets.get(number_of(key)) or -1) >= self._opened_at
 
     async def close(self) -> None:
         if self._file:
@@ -154,12 +155,12 @@ class Journal(JournalReader):
                         sync_at = None
                     for key, line in zip(keys, lines, strict=True):
                         if key:
-                            self._offsets[key] = self._end
+                            self._offsets.put(number_of(key), self._end)
                         self._end += len(line)
                     written.set()
                     await asyncio.sleep(_BATCH_SECONDS)
-        except OSError as error:
-            self._failure = Stopped(f"cannot write to {self.path} ({error.strerror}). Free some space on that disk.")
+        except (OSError, Stopped) as error:
+            self._failure = error if isinstance(error, Stopped) else cannot_write(self.path, error)
             written.set()
             self._written.set()
 

@@ -28,9 +28,8 @@ class Ticket:
 
 
 class Pacer:
-    def __init__(
-        self, window: Window, rpm: float | None = None, tpm: float | None = None, *, paced: bool = True
-    ) -> None:
+    def __init__(self, window: Window, rpm: Spacer, tpm: Spacer, *, paced: bool) -> None:
+        """`rpm` and `tpm` are the user's ceilings, which the members of a pool share."""
         self.window = window
         start_rate = window.size / _SECONDS_TO_FILL if window.fixed else _START_RATE
         self.learned: dict[Unit, LearnedLimit] = {
@@ -38,7 +37,7 @@ class Pacer:
             "tokens": LearnedLimit(math.inf),
         }
         self.stated: dict[Unit, StatedLimit] = {"requests": StatedLimit(1), "tokens": StatedLimit(3)}
-        self._rpm, self._tpm = Spacer((rpm or math.inf) / 60), Spacer((tpm or math.inf) / 60)
+        self._rpm, self._tpm = rpm, tpm
         self._paused_until = -math.inf
         self._spacers = {
             "rpm": self._rpm,

@@ -56,9 +56,9 @@ Ask = Callable[[Request, Check], Awaitable[Outcome]]
 
 @dataclass(slots=True)
 class Work(Generic[Row]):
-    """One step's rows. `process` gives a row's output record, and the outcome that decides its status."""
+    """`rows` starts afresh each time. `process` gives a row's output record, and the outcome that is its status."""
 
     step: str
-    rows: Iterable[Row]
+    rows: Callable[[], Iterable[Row]]
     total: int
     process: Callable[[Row, Ask], Awaitable[tuple[dict[str, Any], Outcome]]]

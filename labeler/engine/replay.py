@@ -8,6 +8,7 @@ from pathlib import Path
 
 from labeler.engine.asker import Asker
 from labeler.engine.calls import Provider, estimated_tokens, prompt_bytes
+from labeler.engine.disk_map import DiskMap
 from labeler.engine.journal import Entry, JournalReader
 from labeler.engine.ledger import Ledger
 from labeler.engine.questions import Request, Row, Work
@@ -40,16 +41,15 @@ class Replay:
         self.unasked: defaultdict[str, Unasked] = defaultdict(Unasked)
         self._journal = JournalReader(journal, self.ledger.record)
         self._asker = Asker(self._journal, provider.identity, self._count, lambda _: None, retry_failed=retry_failed)
-        self._counted: set[str] = set()
+        self._counted = DiskMap()
         self._keeps_failures = keep_failures
 
     async def _count(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
         if self._keeps_failures and (stored := self._journal.get(key)):
             return stored
-        if request.guessed_after is not None:
-            key = f"{key} {request.guessed_after}"
-        if key not in self._counted:
-            self._counted.add(key)
+        number = hash((key, request.guessed_after))
+        if not self._counted.get(number):
+            self._counted.put(number, 1)
             unasked = self.unasked[step]
             unasked.calls += 1
             unasked.input_tokens += estimated_tokens(prompt_bytes(request))

@@ -4,12 +4,12 @@ import asyncio
 import json
 import tempfile
 import weakref
-from array import array
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from labeler.engine.disk_map import DiskMap
 from labeler.engine.questions import Ask, Outcome, Row, Work
 from labelwright.files import json_line
 
@@ -27,19 +27,15 @@ class Results:
         self.reasons: Counter[str] = Counter()
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._offsets = array("q")
+        self._offsets = DiskMap()
         self._end = 0
 
     @property
     def failed(self) -> int:
         return self.done - self.statuses["ok"] - self.statuses["pending"]
 
-    def make_room(self) -> int:
-        self._offsets.append(-1)
-        return len(self._offsets) - 1
-
     def add(self, position: int, record: dict[str, Any], outcome: Outcome) -> None:
-        self._offsets[position] = self._end
+        self._offsets.put(position, self._end)
         self._end += self._file.write((b"-" if outcome.status == "pending" else b"+") + json_line(record))
         self.done += 1
         self.statuses[outcome.status] += 1
@@ -49,8 +45,9 @@ class Results:
             self.reasons[reason if is_listed else f"{outcome.status}: other reasons"] += 1
 
     def lines(self, *, with_pending: bool = True) -> Iterator[bytes]:
-        for offset in self._offsets:
-            self._file.seek(offset)
+        """Only once every row has its result."""
+        for position in range(self.done):
+            self._file.seek(self._offsets.get(position) or 0)
             line = self._file.readline()
             if with_pending or line.startswith(b"+"):
                 yield line[1:]
@@ -70,8 +67,7 @@ class RowPool:
     async def run(
         self, work: Work[Row], ask: Ask, wants_more: Callable[[], Awaitable[None]], most_open: Callable[[], int]
     ) -> None:
-        for row in work.rows:
-            position = self._results.make_room()
+        for position, row in enumerate(work.rows()):
             self._tasks[position] = asyncio.create_task(self._process(position, work, row, ask))
             if position % _ROWS_PER_TURN == _ROWS_PER_TURN - 1:
                 await asyncio.sleep(0)

@@ -8,12 +8,15 @@ _NO_LIMIT = "nothing: the step ended before it met a limit."
 
 
 def bottleneck(engine: Engine, seconds: float, cpu_seconds: float) -> str:
-    waited, pacer = engine.gate.waited, engine.gate.pacer
-    if engine.is_local:
+    waited, pacer = engine.gate.waited, engine.gate.members[0].pacer
+    if engine.gate.is_local:
         return "the local model's speed on this machine. A GPU or a smaller model is faster."
     cause = max(waited, key=waited.__getitem__) if sum(waited.values()) > 0.25 * seconds else "warm-up"
     if cause in ("server", "warm-up") and seconds > 3 and cpu_seconds > 0.6 * seconds:
         return "this machine's CPU. Of the two transports, --transport direct needs less."
+    if len(members := engine.gate.members) > 1 and cause.endswith(("requests", "tokens", "server")):
+        working = sum(not member.out_for for member in members)
+        return f"the limits of the pool, with {working} of its {len(members)} members answering. More would be faster."
     if cause.endswith(("requests", "tokens")):
         return _provider_limit(pacer, cause)
     window = pacer.window

@@ -9,7 +9,7 @@ from labeler.engine.ledger import FREE, cost, dollars, price_of
 from labeler.engine.replay import Replay, Unasked
 from labeler.jobs.progress import clock
 from labeler.jobs.records import JobFiles
-from labeler.providers import provider_for
+from labeler.providers import providers_for
 from labeler.tasks.plan import Plan, table
 from labeler.tasks.stand_ins import GUESSED_SHARE_OF_CAP
 from labelwright.settings import Settings
@@ -20,7 +20,7 @@ _LOWEST_TIER = {"rpm": 500, "tpm": 200_000}
 
 class DryRun:
     def __init__(self, files: JobFiles, settings: Settings, *, retry_failed: bool) -> None:
-        provider = provider_for(settings.llm)
+        provider = providers_for(settings.llm)[0]
         self._settings, self._record, self._is_local = settings, files.read(), bool(provider.local_slots)
         self._price = FREE if self._is_local else price_of(provider.model, settings.prices)
         self._replay = Replay(provider, files.journal, settings, retry_failed=retry_failed)

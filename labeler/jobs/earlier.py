@@ -39,7 +39,7 @@ def _note_path(output: Path) -> Path:
 
 
 def fingerprint(llm: Llm, *parts: object) -> str:
-    shaping = [llm.provider_name or llm.base_url, llm.model, llm.extra_body, *parts]
+    shaping = [llm.provider, llm.model, llm.extra_body, *parts]
     return hashlib.sha256(json.dumps(shaping).encode()).hexdigest()[:32]
 
 

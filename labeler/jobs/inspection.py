@@ -13,7 +13,7 @@ from labeler.jobs.records import JobFiles, StepRecord
 from labeler.jobs.running import plan_step_again
 from labeler.jobs.streams import STANDARD, check_results_fit, tell, write_results
 from labeler.jobs.task_job import plan_task_again
-from labeler.providers import provider_for
+from labeler.providers import providers_for
 from labeler.tasks.plan import share, table
 from labeler.tasks.task_plan import STEP
 from labelwright.errors import InputError
@@ -83,7 +83,9 @@ async def export(
         else:
             plan = plan_step_again(step, recipe, settings)
         check_results_fit(output, 0)
-        async with aclosing(Replay(provider_for(settings.llm), job.journal, settings, keep_failures=True)) as replay:
+        async with aclosing(
+            Replay(providers_for(settings.llm)[0], job.journal, settings, keep_failures=True)
+        ) as replay:
             results = await replay.run(plan.work)
     name = write_results(output, results, with_pending=False)
     finished = share(results.total - results.statuses["pending"], results.total)

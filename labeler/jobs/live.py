@@ -10,11 +10,12 @@ from itertools import count
 from typing import Any, Literal
 
 from labeler.engine.engine import Engine
+from labeler.engine.gate import Gate
 from labeler.engine.ledger import without_date
 from labeler.engine.rows import Results
 from labeler.jobs.progress import Progress
 from labeler.jobs.records import JobFiles, JobRecord, StepRecord
-from labeler.providers import provider_for
+from labeler.providers import providers_for
 from labeler.tasks.plan import Plan, Report
 from labelwright.console import notice, warn
 from labelwright.errors import Interrupted, LabelwrightError, Stopped, TooManyFailures
@@ -28,11 +29,13 @@ _RESUME = "Every reply so far is saved: run the same command again to resume."
 
 
 class LiveJob:
-    def __init__(self, files: JobFiles, settings: Settings, *, retry_failed: bool) -> None:
-        self._files = files
+    def __init__(self, files: JobFiles, settings: Settings, *, retry_failed: bool, shared: Gate | None = None) -> None:
+        """A `shared` gate, with its limits and connections, outlives the job."""
+        self._files, self._owns_gate = files, shared is None
         if not files.journal.exists():
             notice(f"Starting a new journal: {files.journal}")
-        self._engine = Engine(provider_for(settings.llm), files.journal, settings, retry_failed=retry_failed)
+        gate = shared or Gate(providers_for(settings.llm), settings.run)
+        self._engine = Engine(gate, files.journal, settings, retry_failed=retry_failed)
         self._record: JobRecord = files.read()
         self._signalled_at: float | None = None
         _warn_of_retirement(settings)
@@ -111,13 +114,15 @@ class LiveJob:
         if self._signalled_at is None:
             self._signalled_at = time.monotonic()
             self._engine.stop(Interrupted(f"Interrupted. {_RESUME}"))
-            if self._engine.gate.in_flight and not self._engine.is_local:
-                notice(f"Saving the {self._engine.gate.in_flight} calls in flight. Press Ctrl-C again to drop them.")
+            if self._engine.lane.in_flight and not self._engine.gate.is_local:
+                notice(f"Saving the {self._engine.lane.in_flight} calls in flight. Press Ctrl-C again to drop them.")
         elif time.monotonic() - self._signalled_at > 0.2:  # Make passes on a signal that we also get directly.
             self._engine.abandon()
 
     async def aclose(self) -> None:
         await self._engine.close()
+        if self._owns_gate:
+            await self._engine.gate.close()
 
 
 def _state(plan: Plan, report: Report) -> Literal["limited", "failed", "finished"]:

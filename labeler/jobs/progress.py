@@ -60,7 +60,7 @@ class Progress:
             rate = rows / (time.monotonic() - self._samples[0][0])
             parts += [f"{rate:,.{1 if rate >= 1 else 2}f}/s", f"{clock((results.total - results.done) / rate)} left"]
         else:
-            parts.append(f"{self._engine.gate.in_flight} calls in flight")
+            parts.append(f"{self._engine.lane.in_flight} calls in flight")
         spend = self._engine.ledger.total()
         spend.held_usd = 0
         return ", ".join([*parts, f"{results.failed} failed", spend.in_words()])

@@ -6,5 +6,8 @@ from labeler.providers.local import PREFIX, LocalModel
 from labelwright.settings import Llm
 
 
-def provider_for(settings: Llm) -> Provider:
-    return LocalModel(settings) if settings.model.startswith(PREFIX) else Endpoint(settings)
+def providers_for(settings: Llm) -> list[Provider]:
+    """One for each member of the pool. They all have the same identity."""
+    if settings.model.startswith(PREFIX):
+        return [LocalModel(settings)]
+    return [Endpoint(settings, member) for member in settings.members]

@@ -14,7 +14,7 @@ from labeler.providers.failures import ServerError, classify
 from labeler.providers.limit_headers import read_allowances
 from labelwright.errors import InputError
 from labelwright.files import parse_json
-from labelwright.settings import Llm
+from labelwright.settings import KEY_ENV, Llm, PoolMember
 
 if TYPE_CHECKING:
     from labeler.providers.transports import Response, Transport
@@ -32,12 +32,13 @@ _SHORTEST_KEY_IN_ANSWERS = 20
 class Endpoint:
     local_slots: int | None = None
 
-    def __init__(self, settings: Llm) -> None:
+    def __init__(self, settings: Llm, member: PoolMember) -> None:
         self.model = settings.model
-        name = settings.provider_name or settings.base_url
-        self.identity: dict[str, Any] = {"provider": name.rstrip("/"), "model": self.model, **settings.extra_body}
+        self._base_url, self._key_name = member.base_url or settings.base_url, member.key_env
+        self.name = f"{self._base_url} (${self._key_name})"
+        self.identity: dict[str, Any] = {"provider": settings.provider, "model": self.model, **settings.extra_body}
         self._settings = settings
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
+        self._key = os.environ.get(self._key_name, "").strip()
         spellings = {self._key, self._key.replace("/", "\\/")}
         self._secrets = [key.encode(errors="replace") for key in spellings if len(key) >= _SHORTEST_KEY_IN_ERRORS]
         self._dialect = Dialect(settings)
@@ -49,13 +50,17 @@ class Endpoint:
     async def prepare(self) -> None:
         from labeler.providers.transports import DirectTransport, SdkTransport
 
-        if not self._key and urlsplit(self._settings.base_url).hostname == "api.openai.com":
+        if not self._key and self._key_name != KEY_ENV:
+            raise InputError(f"{self._key_name} is not set. Export it, or take its member out of llm.pool.")
+        if not self._key and urlsplit(self._base_url).hostname == "api.openai.com":
             raise InputError(_NO_KEY)
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("OPENAI_API_KEY holds a line break or a character that is not ASCII. Copy it again.")
-        account = {header: os.environ[name] for header, name in _ACCOUNT_HEADERS.items() if os.environ.get(name)}
+            raise InputError(f"{self._key_name} holds a line break or a character that is not ASCII. Copy it again.")
+        # Another key may belong to another organisation, which would refuse these.
+        names = _ACCOUNT_HEADERS if self._key_name == KEY_ENV else {}
+        account = {header: os.environ[name] for header, name in names.items() if os.environ.get(name)}
         transport = DirectTransport if self._settings.transport == "direct" else SdkTransport
-        self._transport = transport(self._settings.base_url, self._key, account)
+        self._transport = transport(self._base_url, self._key, account)
 
     async def send(self, request: Request, cap: int) -> Reply | Fault:
         assert self._transport
@@ -93,7 +98,7 @@ class Endpoint:
     def _failure(self, error: ServerError, body: dict[str, Any], response: "Response") -> Reply | Fault:
         if error.status == 401 and not self._key:
             raise InputError(_NO_KEY)
-        result = classify(error, response.headers)
+        result = classify(error, response.headers, self._key_name)
         refused_request = isinstance(result, Reply) and result.status == "error"
         if (refused_request or error.status in (500, 501)) and self._dialect.adapt(body, error.text):
             return Fault("adapted", str(error))

@@ -55,7 +55,7 @@ def _status_by_name(text: str) -> int:
     return 400 if _TOO_LONG.search(text) or _FILTERED.search(text) else 502
 
 
-def classify(error: ServerError, headers: Mapping[str, str]) -> Reply | Fault:
+def classify(error: ServerError, headers: Mapping[str, str], key_name: str) -> Reply | Fault:
     status, text = error.status, error.text
     if status == 402 or _NO_CREDIT.search(text):
         raise Stopped(f"the account is out of credit or over its spending limit ({error}). Add credit or raise it.")
@@ -67,7 +67,7 @@ def classify(error: ServerError, headers: Mapping[str, str]) -> Reply | Fault:
         return _unbilled("refused", str(error))
     # A web page with a 403 is a firewall that dislikes this row. If it blocks every row, the streak stops the run.
     if status == 401 or (status == 403 and not error.message.startswith("<")) or _BAD_KEY.search(text):
-        raise Stopped(f"the provider refuses this key ({error}). Check OPENAI_API_KEY, and that it may use this model.")
+        raise Stopped(f"the provider refuses this key ({error}). Check {key_name}, and that it may use this model.")
     if status in (404, 405) or 300 <= status < 400 or "model_not_found" in text:
         raise Stopped(f"the provider has no such model or address ({error}). Check --model and --base-url.")
     if (status in (408, 409) or status >= 500) and headers.get("x-should-retry") != "false":

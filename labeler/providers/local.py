@@ -26,7 +26,7 @@ class LocalModel:
     local_slots: int | None = 3 * _BATCH_SIZE
 
     def __init__(self, settings: Llm) -> None:
-        self.model = settings.model
+        self.name = self.model = settings.model
         self._name = str(Path(self.model.removeprefix(PREFIX)).expanduser().as_posix())
         self.identity: dict[str, Any] = {"provider": "local", "model": self.model, "weights": _weights_mark(self._name)}
         self._waiting: list[tuple[Request, int, asyncio.Future[Reply]]] = []

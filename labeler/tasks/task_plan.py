@@ -64,7 +64,7 @@ def plan_task(
         text = f"Labelled {share(results.statuses['ok'], results.total)} rows: {write(results)}"
         return Report(text, too_many_failed(results, settings.run.max_failed_share))
 
-    return Plan(Work(STEP, rows(), total, process), finish, is_limited=total < available)
+    return Plan(Work(STEP, rows, total, process), finish, is_limited=total < available)
 
 
 def _bounded(ask: Ask, limit: RowLimit) -> Ask:

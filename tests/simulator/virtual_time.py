@@ -8,9 +8,10 @@ from unittest import mock
 import orjson
 
 from labeler.engine.engine import Engine
+from labeler.engine.gate import Gate
 from labeler.engine.questions import Request, Work
 from labeler.engine.rows import Results
-from labeler.providers import provider_for, transports
+from labeler.providers import providers_for, transports
 from labelwright.settings import load_settings
 from tests.simulator.provider import Simulator
 
@@ -72,12 +73,14 @@ def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 
         return {}, await ask(Request([message], None, 0, cap), str)
 
     async def run():
-        engine = Engine(provider_for(settings.llm), folder / "virtual.journal.jsonl", settings)
+        gate = Gate(providers_for(settings.llm), settings.run)
+        engine = Engine(gate, folder / "virtual.journal.jsonl", settings)
         try:
-            await engine.run(Work("virtual", range(rows), rows, process), simulator.results)
+            await engine.run(Work("virtual", lambda: range(rows), rows, process), simulator.results)
         except Exception as error:
             simulator.raised = error
         await engine.close()
+        await gate.close()
 
     random.seed(0)
     with mock.patch.object(transports, "DirectTransport", lambda *_: _Wire(simulator)), mock.patch("os.fsync"):

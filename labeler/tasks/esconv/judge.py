@@ -25,7 +25,10 @@ def plan_judge(settings: Settings, layout: Layout, limit: int | None) -> Plan:
     files = turn_files(layout.turn_samples)
     available = {name: sum(1 for _ in read_models(path, TurnSample)) for name, path in files.items()}
     sizes = limited_sizes(available, limit)
-    rows = (sample for name, path in files.items() for sample in islice(read_models(path, TurnSample), sizes[name]))
+
+    def rows() -> Iterator[TurnSample]:
+        for name, path in files.items():
+            yield from islice(read_models(path, TurnSample), sizes[name])
 
     def finish(results: Results) -> Report:
         tally = _Tally(list(settings.labels))

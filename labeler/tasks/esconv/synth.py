@@ -36,7 +36,7 @@ def plan_synth(settings: Settings, layout: Layout, limit: int | None) -> Plan:
     is_limited = len(injections) < len(planned)
     if is_limited:
         quotas = dict(Counter(injection.code for injection in injections))
-    work = Work("synth", injections, len(injections), _Writer(settings).inject)
+    work = Work("synth", lambda: injections, len(injections), _Writer(settings).inject)
     return Plan(work, partial(_finish, quotas, settings, layout), is_limited)
 
 

@@ -46,7 +46,7 @@ def plan_turns(settings: Settings, layout: Layout, limit: int | None) -> Plan:
         return Report(text, too_many_failed(results, settings.run.max_failed_share))
 
     rows = [pick for part in kept.values() for pick in part]
-    work = Work("turns", rows, len(rows), _Summariser(settings).summarise)
+    work = Work("turns", lambda: rows, len(rows), _Summariser(settings).summarise)
     return Plan(work, finish, is_limited=len(rows) < sum(map(len, picks.values())))
 
 

@@ -1,0 +1,47 @@
+"""A map between whole numbers that keeps only its newest entries in memory."""
+
+import sqlite3
+import weakref
+
+from labelwright.errors import Stopped
+
+_MOST_IN_MEMORY = 20_000
+
+
+class DiskMap:
+    """The rest go to a nameless SQLite file, which vanishes with the process, so it can never be out of date."""
+
+    def __init__(self) -> None:
+        self._recent: dict[int, int] = {}
+        self._database: sqlite3.Connection | None = None
+
+    def get(self, key: int) -> int | None:
+        value = self._recent.get(key)
+        if value is not None or self._database is None:
+            return value
+        found = self._database.execute("SELECT value FROM map WHERE key = ?", (key,)).fetchone()
+        return found[0] if found else None
+
+    def put(self, key: int, value: int) -> None:
+        self._recent[key] = value
+        if len(self._recent) >= _MOST_IN_MEMORY:
+            self._spill()
+
+    def _spill(self) -> None:
+        try:
+            if self._database is None:
+                self._database = sqlite3.connect("", check_same_thread=False)
+                weakref.finalize(self, self._database.close)
+                self._database.executescript(
+                    "PRAGMA journal_mode = OFF; CREATE TABLE map (key INTEGER PRIMARY KEY, value INTEGER)"
+                )
+            with self._database:
+                self._database.executemany("REPLACE INTO map VALUES (?, ?)", sorted(self._recent.items()))
+        except sqlite3.OperationalError as error:
+            raise Stopped(f"cannot write a temporary index ({error}). Free some space, or set TMPDIR.") from None
+        self._recent.clear()
+
+
+def number_of(key: str) -> int:
+    """As much of a request's key as SQLite's integers hold."""
+    return int(key[:15], 16)
