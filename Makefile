@@ -2,6 +2,7 @@
 #
 #   make synth label train eval [DATA=ESConv.json] [OUT=data] [CONFIG=my.yaml] [SEED=42]
 #     MODEL= CONCURRENCY= BUDGET= LIMIT= DRY_RUN=1 RETRY_FAILED=1 MAX_TOKENS= CHECKPOINTS=  for synth and label
+#     BATCH=1 CANCEL_BATCHES=1                                                             for synth and label
 #     LABELED=folder                                                                       for train and eval
 
 PYTHON ?= python3
@@ -18,7 +19,8 @@ JOB = $(call flag,config,CONFIG) $(call flag,out-dir,OUT)
 CALLS = $(JOB) $(call flag,input,DATA) $(call flag,seed,SEED) $(call flag,model,MODEL) \
 	$(call flag,concurrency,CONCURRENCY) $(call flag,budget,BUDGET) $(call flag,limit,LIMIT) \
 	$(call flag,max-tokens,MAX_TOKENS) $(call flag,checkpoints,CHECKPOINTS) \
-	$(call switch,dry-run,DRY_RUN) $(call switch,retry-failed,RETRY_FAILED)
+	$(call switch,dry-run,DRY_RUN) $(call switch,retry-failed,RETRY_FAILED) \
+	$(call switch,batch,BATCH) $(call switch,cancel-batches,CANCEL_BATCHES)
 # A dry run trains nothing, even as part of `make label train eval DRY_RUN=1`.
 TRAINER = $(if $(call switch,dry-run,DRY_RUN),echo "Dry run: skipping trainer",exec $(BIN)/trainer)
 

@@ -28,6 +28,9 @@ run:
   backoff: 0.5                          # seconds before the second try; doubles each time
   max_failed_share: 0.10                # above this share of failed rows, a step exits with 1
   failure_streak: 50                    # this many failures in a row stop the run
+  batch: false                          # use the Batch API: half the price, and up to 24 hours a round
+  batch_poll: 30                        # seconds between looks at a batch
+  cancel_batches: false                 # first cancel the open batches, keeping their finished replies
 
 prices:                                 # dollars per million tokens
   gpt-4o-mini: {input: 0.15, cached_input: 0.075, output: 0.60}

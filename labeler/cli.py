@@ -145,6 +145,8 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     run = parser.add_argument_group("run")
     add_flag(run, "dry_run", action="store_true", help="show the first prompt and an estimate; make no call")
     add_flag(run, "limit", type=_positive, metavar="N", help="try N rows, which the full run reuses")
+    add_flag(run, "batch", action="store_const", const=True, help="use the Batch API: half price, up to 24 h a round")
+    add_flag(run, "cancel_batches", action="store_const", const=True, help="cancel open batches, keeping what is done")
     add_flag(run, "retry_failed", action="store_true", help="also ask again for invalid, refused and too_long rows")
     add_flag(
         run, "checkpoints", type=user_path, metavar="DIR", help="where the journals go (default: checkpoints_jsonl)"

@@ -1,6 +1,7 @@
 """What the `labeler` and `trainer` commands share: flag spelling, notices and exit statuses."""
 
 import argparse
+import errno
 import io
 import os
 import shutil
@@ -10,7 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from labelwright.errors import Interrupted, LabelwrightError
+from labelwright.errors import Interrupted, LabelwrightError, Stopped, cannot_write
+
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def redraw(line: str = "") -> None:
@@ -65,6 +68,9 @@ def exit_status_of(command: Callable[[], None]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + 13
     except OSError as error:
+        if error.errno in _DISK_FULL:
+            notice(f"Stopped: {cannot_write(error.filename or 'a file', error)} Then run the same command again.")
+            return Stopped.exit_status
         where = f"{error.filename}: " if error.filename else ""
         notice(f"error: {where}{error.strerror or error}. Fix that, then run the same command again.")
         return 2

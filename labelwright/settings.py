@@ -37,7 +37,7 @@ KEY_ENV = "OPENAI_API_KEY"
 FLAG_SECTIONS = {
     "paths": ("out_dir", "checkpoints"),
     "llm": ("model", "base_url", "max_tokens", "transport"),
-    "run": ("concurrency", "rpm", "tpm", "budget", "timeout"),
+    "run": ("concurrency", "rpm", "tpm", "budget", "timeout", "batch", "cancel_batches"),
 }
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -114,6 +114,9 @@ class Run(Section):
     backoff: NonNegativeFloat
     max_failed_share: Share
     failure_streak: PositiveInt
+    batch: bool
+    batch_poll: PositiveFloat
+    cancel_batches: bool
 
 
 class Price(Section):

@@ -4,13 +4,12 @@ import asyncio
 import random
 from dataclasses import dataclass
 
-import orjson
 from tenacity import AsyncRetrying, RetryCallState, retry_if_result
 
-from labeler.engine.calls import Fault, Reply, prompt_bytes
+from labeler.engine.calls import Fault, Reply, most_input_tokens, prompt_bytes
 from labeler.engine.gate import Lane, Turn
 from labeler.engine.health import Health
-from labeler.engine.journal import Entry
+from labeler.engine.journal import Entry, reply_entry
 from labeler.engine.ledger import Till
 from labeler.engine.member import LONGEST_REST_SECONDS, Member
 from labeler.engine.questions import Request
@@ -40,6 +39,10 @@ class _Call:
     timeouts: int = 0
     adaptations: int = 0
 
+    @property
+    def most_input(self) -> int:
+        return most_input_tokens(self.request, self.size)
+
 
 class Caller:
     def __init__(self, lane: Lane, till: Till, health: Health, settings: Run) -> None:
@@ -57,8 +60,8 @@ class Caller:
         if isinstance(result, Fault):
             result = await self._retry(call, result)
         if isinstance(result, Fault):
-            result = _entry(call, Reply("too_long" if self._never_fits(call) else "error", reason=result.reason))
-            result["gave_up"] = True
+            failure = Reply("too_long" if self._never_fits(call) else "error", reason=result.reason)
+            result = reply_entry(key, step, failure, request.max_tokens) | {"gave_up": True}
             await self._till.write(result, None)
         return result
 
@@ -110,7 +113,7 @@ class Caller:
             call.replies_at_start = self._health.replies
         try:
             cap = member.provider.cap_for(call.request)
-            hold = await self._till.reserve(call.step, _most_input(call), cap) if self._till.reserves else None
+            hold = await self._till.reserve(call.step, call.most_input, cap) if self._till.reserves else None
             try:
                 result = await self._send(call, member, cap)
             except LabelwrightError as error:
@@ -128,7 +131,7 @@ class Caller:
             else:
                 member.pacer.failed(self._loop.time(), ticket, result)
             if result.kind in ("lost", "timeout"):
-                await self._till.write_unconfirmed({"step": call.step}, hold, _most_input(call), cap)
+                await self._till.write_unconfirmed({"step": call.step}, hold, call.most_input, cap)
             else:
                 await self._till.write({"step": call.step}, hold)
             if member.seems_dead_after(result) and self._gate.can_spare(member):
@@ -171,14 +174,12 @@ class Caller:
         self._health.replied()
         if generated:
             self._largest_accepted = max(self._largest_accepted, call.size)
-        entry = _entry(call, reply)
-        if reply.ask_again:
-            del entry["key"]
-            call.adaptations += 1
+        entry = reply_entry(call.key, call.step, reply, call.request.max_tokens)
+        call.adaptations += reply.ask_again
         if reply.usage:
             await self._till.write(entry, hold, reply.usage)
         else:
-            await self._till.write_unconfirmed(entry, hold, _most_input(call), cap)
+            await self._till.write_unconfirmed(entry, hold, call.most_input, cap)
         return Fault("adapted", reply.reason or "") if reply.ask_again else entry
 
     def _count_fault(self, call: _Call, member: Member, fault: Fault) -> None:
@@ -197,15 +198,3 @@ class Caller:
         self._health.faulted(now, fault, call.key, is_news=is_news)
         if fault.kind != "throttled" and self._health.in_outage and not self._health.only_bad_rows_remain:
             member.pacer.pause(now + max(_OUTAGE_PROBE_SECONDS, fault.retry_after))
-
-
-def _entry(call: _Call, reply: Reply) -> Entry:
-    entry = {"key": call.key, "step": call.step, "status": reply.status, "text": reply.text}
-    if reply.status == "ok":
-        return entry
-    return {**entry, "reason": reply.reason, "cap": call.request.max_tokens}
-
-
-def _most_input(call: _Call) -> int:
-    """No token is shorter than a byte. The schema is billed as input too, and each message has some framing."""
-    return call.size + len(orjson.dumps(call.request.schema)) + 16 * (len(call.request.messages) + 4)

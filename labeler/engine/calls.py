@@ -1,10 +1,15 @@
 """What the engine asks of a provider, and what a call can come to."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+import orjson
 
 from labeler.engine.questions import Request
 from labelwright.schemas.turns import Status
+
+if TYPE_CHECKING:
+    from labeler.engine.batch.service import BatchService
 
 Unit = Literal["requests", "tokens"]
 
@@ -72,6 +77,8 @@ class Provider(Protocol):
     async def send(self, request: Request, cap: int) -> Reply | Fault:
         """Make one call. A fault that no retry can mend raises Stopped or InputError."""
 
+    def batch_service(self) -> "BatchService": ...
+
     async def close(self) -> None: ...
 
 
@@ -81,6 +88,11 @@ def prompt_bytes(request: Request) -> int:
         text = message["content"]
         size += len(text) if text.isascii() else len(text.encode())
     return size
+
+
+def most_input_tokens(request: Request, size_in_bytes: int) -> int:
+    """No token is shorter than a byte. The schema is billed as input too, and each message has some framing."""
+    return size_in_bytes + len(orjson.dumps(request.schema)) + 16 * (len(request.messages) + 4)
 
 
 def estimated_tokens(size_in_bytes: int) -> int:

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from labeler.engine.asker import Asker
+from labeler.engine.batch.book import BatchBook
+from labeler.engine.batch.rounds import Rounds
 from labeler.engine.caller import Caller
 from labeler.engine.gate import Gate, Lane
 from labeler.engine.health import Health
@@ -25,25 +27,30 @@ class Engine:
         run, provider = settings.run, gate.provider
         self.ledger = Ledger(settings.prices)
         self.gate, self.lane = gate, Lane(gate)
-        self._journal = Journal(journal, self.ledger.record)
+        self._book, self._settings = BatchBook(), settings
+        self._journal = Journal(journal, self.ledger.record, self._book.record)
         price = FREE if self.gate.is_local else price_of(provider.model, settings.prices)
         till = Till(self._journal, self.ledger, provider.model, price, run.budget)
         self.health = Health(run, gate)
         self.caller = Caller(self.lane, till, self.health, run)
-        self._asker = Asker(
-            self._journal, provider.identity, self.caller.call, self.health.settled, retry_failed=retry_failed
+        self._asker_with = partial(
+            Asker, self._journal, provider.identity, on_new_outcome=self.health.settled, retry_failed=retry_failed
         )
+        self._rounds: Rounds | None = None
         self._error: Exception | None = None
         self._ended = asyncio.Event()
         self._abandoned = asyncio.Event()
 
+    @property
+    def activity(self) -> str | None:
+        """What the run is waiting for, if that is not its own calls."""
+        return self._rounds.activity if self._rounds else None
+
     async def run(self, work: Work[Row], results: Results) -> None:
         """Give every row an outcome, or raise what stopped the run once the calls in flight are saved."""
         self.health.begin(results)
-        gate = self.gate
         pool = RowPool(results, self.stop)
-        ask = partial(self._asker.ask, work.step)
-        feeder = asyncio.create_task(pool.run(work, ask, self.lane.wants_more, lambda: 2 * gate.size + _WAITING_ROWS))
+        feeder = asyncio.create_task(self._feed(work, pool))
         feeder.add_done_callback(lambda _: self._ended.set())
         try:
             await self._ended.wait()
@@ -51,12 +58,20 @@ class Engine:
                 self.stop(error)
             if self._error:
                 feeder.cancel()
-                await self._drain(max(_LEAST_GRACE_SECONDS, 2 * gate.slowest))
+                await self._drain(max(_LEAST_GRACE_SECONDS, 2 * self.gate.slowest))
                 raise self._error
         finally:
             feeder.cancel()
             await pool.cancel()
         self._ended.clear()
+
+    async def _feed(self, work: Work[Row], pool: RowPool) -> None:
+        gate = self.gate
+        if self._settings.run.batch or (self._book.open and not gate.is_local):
+            self._rounds = self._rounds or Rounds(gate.provider, self._journal, self.ledger, self._book, self._settings)
+            await self._rounds.fill(work, partial(self._asker_with, on_new_outcome=lambda _: None))
+        ask = partial(self._asker_with(self.caller.call).ask, work.step)
+        await pool.run(work, ask, self.lane.wants_more, lambda: 2 * gate.size + _WAITING_ROWS)
 
     def stop(self, error: Exception) -> None:
         self.lane.close()
@@ -78,3 +93,5 @@ class Engine:
     async def close(self) -> None:
         self.lane.close()
         await self._journal.close()
+        if self._rounds:
+            await self._rounds.close()

@@ -11,6 +11,7 @@ import aiofiles
 import orjson
 from filelock import FileLock, Timeout
 
+from labeler.engine.calls import Reply
 from labeler.engine.disk_map import DiskMap, number_of
 from labelwright.console import warn
 from labelwright.errors import InputError, Stopped, cannot_write
@@ -24,6 +25,13 @@ _SYNC_SECONDS = 0.5
 _CHECKSUM_WIDTH = len(b'{"crc":"00000000",')
 
 Entry = dict[str, Any]
+
+
+def reply_entry(key: str, step: str, reply: Reply, max_tokens: int) -> Entry:
+    entry = {"key": key, "step": step, "status": reply.status, "text": reply.text}
+    if reply.ask_again:
+        del entry["key"]  # It was paid for, but is not the answer.
+    return entry if reply.status == "ok" else {**entry, "reason": reply.reason, "cap": max_tokens}
 
 
 def _encode(entry: Entry) -> bytes:
@@ -42,13 +50,14 @@ def journal_lock(path: Path) -> FileLock:
 class JournalReader:
     """The journal as it stood when opened. It needs no lock, and builds its index afresh each time."""
 
-    def __init__(self, path: Path, on_entry: Callable[[Entry], None]) -> None:
+    def __init__(self, path: Path, *listeners: Callable[[Entry], None]) -> None:
         self.path = path
         self._offsets = DiskMap()
         self._file: IO[bytes] | None = path.open("rb") if path.exists() else None
         self._end = 0
         for offset, entry in self._scan():
-            on_entry(entry)
+            for listener in listeners:
+                listener(entry)
             if "key" in entry:
                 self._offsets.put(number_of(entry["key"]), offset)
         self._opened_at = self._end
@@ -91,7 +100,7 @@ class JournalReader:
 class Journal(JournalReader):
     """The one owner of a journal file. Create it inside the event loop."""
 
-    def __init__(self, path: Path, on_entry: Callable[[Entry], None]) -> None:
+    def __init__(self, path: Path, *listeners: Callable[[Entry], None]) -> None:
         check_writable(path)
         self._lock = journal_lock(path)
         try:
@@ -102,7 +111,7 @@ class Journal(JournalReader):
                 f"{path} is in use by another run. Wait for it or stop it, or give this run its own --checkpoints."
             ) from None
         path.touch(mode=0o600)
-        super().__init__(path, on_entry)
+        super().__init__(path, *listeners)
         self._lines = self._mend_tail()
         self._keys: list[str | None] = [None] * len(self._lines)
         self._written = asyncio.Event()
@@ -126,11 +135,12 @@ class Journal(JournalReader):
             return [_encode({"journal": "labelwright", "version": VERSION})]
         return [] if last == b"\n" else [b"\n"]
 
-    async def append(self, entry: Entry, *, sync: bool = False) -> None:
-        """Return once the entry would survive a kill or, with `sync`, a power cut."""
+    async def append(self, *entries: Entry, sync: bool = False) -> None:
+        """Return once the entries would survive a kill or, with `sync`, a power cut."""
         if self._failure is None:
-            self._lines.append(_encode(entry))
-            self._keys.append(entry.get("key"))
+            for entry in entries:
+                self._lines.append(_encode(entry))
+                self._keys.append(entry.get("key"))
             self._must_sync |= sync
             self._waiting.set()
             await self._written.wait()

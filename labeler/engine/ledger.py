@@ -31,6 +31,18 @@ def cost(usage: Usage, price: Price) -> float:
     return (millionths + usage.output * price.output) / 1e6
 
 
+def in_batch(price: Price | None) -> Price | None:
+    return price and Price(**{name: rate and rate / 2 for name, rate in price})
+
+
+def bill(model: str, usage: Usage | None, price: Price | None) -> Entry:
+    """The part of a journal entry that says what its call cost."""
+    if not (usage and (usage.input or usage.output)):
+        return {}
+    tokens = usage.input, usage.output, usage.cached_input, usage.cache_write
+    return {"model": model, "tokens": tokens, "usd": price and cost(usage, price)}
+
+
 def worst_cost(most_input: int, cap: int, price: Price) -> float:
     return (most_input * max(price.input, price.cache_write or 0) + cap * price.output) / 1e6
 
@@ -94,8 +106,10 @@ class Ledger:
         spend.calls += 1
         spend.input_tokens += usage.input
         spend.output_tokens += usage.output
-        if usd is None and (price := price_of(entry["model"], self._prices)):
-            usd = cost(usage, price)
+        if usd is None:
+            price = price_of(entry["model"], self._prices)
+            price = in_batch(price) if "batch" in entry else price
+            usd = price and cost(usage, price)
         if usd is None:
             spend.unpriced_calls += 1
             self.unpriced_models.add(entry["model"])
@@ -105,6 +119,13 @@ class Ledger:
 
     def total(self) -> Spend:
         return Spend.sum(self.steps.values())
+
+
+def over_budget(budget: float, worst: float, ledger: Ledger) -> Stopped:
+    return Stopped(
+        f"the budget of {dollars(budget)} has no room for the next call, which could cost {dollars(worst)}. "
+        f"This job has cost {ledger.total().in_words()}. Raise --budget (BUDGET= in Make)."
+    )
 
 
 class Till:
@@ -131,11 +152,7 @@ class Till:
         async with self._queue:
             while self._ledger.committed_usd + worst > self._budget:
                 if not self._open_holds:
-                    raise Stopped(
-                        f"the budget of {dollars(self._budget)} has no room for the next call, which could cost "
-                        f"{dollars(worst)}. This job has cost "
-                        f"{self._ledger.total().in_words()}. Raise --budget (BUDGET= in Make)."
-                    )
+                    raise over_budget(self._budget, worst, self._ledger)
                 self._settled.clear()
                 await self._settled.wait()
             self._open_holds += 1
@@ -150,10 +167,7 @@ class Till:
 
     async def write(self, entry: Entry, hold: int | None, usage: Usage | None = None) -> None:
         """Journal the end of a call whose cost is known: `usage`, or nothing."""
-        if usage and (usage.input or usage.output):
-            entry["model"] = self._model
-            entry["tokens"] = usage.input, usage.output, usage.cached_input, usage.cache_write
-            entry["usd"] = self._price and cost(usage, self._price)
+        entry |= bill(self._model, usage, self._price)
         if hold:
             entry["settles"] = hold
         self._ledger.record(entry)

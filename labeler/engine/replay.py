@@ -1,6 +1,5 @@
 """Runs a step against the journal alone, making no call: what a dry run and an export are made of."""
 
-import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,7 @@ from labeler.engine.disk_map import DiskMap
 from labeler.engine.journal import Entry, JournalReader
 from labeler.engine.ledger import Ledger
 from labeler.engine.questions import Request, Row, Work
-from labeler.engine.rows import Results, RowPool
+from labeler.engine.rows import Results, run_without_calls
 from labelwright.settings import Settings
 
 
@@ -58,12 +57,7 @@ class Replay:
         return {"status": "pending", "text": "", "reason": None}
 
     async def run(self, work: Work[Row]) -> Results:
-        results, errors = Results(work.total, None), list[Exception]()
-        pool = RowPool(results, errors.append)
-        await pool.run(work, partial(self._asker.ask, work.step), partial(asyncio.sleep, 0), lambda: 1024)
-        if errors:
-            raise errors[0]
-        return results
+        return await run_without_calls(work, partial(self._asker.ask, work.step), None)
 
     async def aclose(self) -> None:
         await self._journal.close()

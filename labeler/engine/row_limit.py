@@ -20,6 +20,7 @@ class RowLimit:
     most_tokens: int | None
     calls: int = 0
     tokens: int = 0
+    is_waiting: bool = False
 
     def admit(self, request: Request) -> Request | Outcome:
         """The request, with a lower cap if need be, or else why it is not sent."""
@@ -40,6 +41,7 @@ class RowLimit:
         if "tokens" in entry:
             self.tokens += entry["tokens"][0] + entry["tokens"][1]
         elif entry["status"] == "pending":
+            self.is_waiting = True
             self.tokens += estimated_tokens(prompt_bytes(request)) + _LEAST_USEFUL_CAP
         elif "model" in entry:  # Billed, but the server gave no count.
             is_whole = entry["status"] != "truncated"

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from labelwright.files import json_line
 
 _ROWS_PER_TURN = 32
 _MOST_REASONS = 20
+_MOST_OPEN_WITHOUT_CALLS = 1024
 
 
 class Results:
@@ -94,3 +96,16 @@ class RowPool:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def run_without_calls(work: Work[Row], ask: Ask, folder: Path | None) -> Results:
+    """For an `ask` that never waits for a provider."""
+    results, errors = Results(work.total, folder), list[Exception]()
+    pool = RowPool(results, errors.append)
+    try:
+        await pool.run(work, ask, partial(asyncio.sleep, 0), lambda: _MOST_OPEN_WITHOUT_CALLS)
+    finally:
+        await pool.cancel()
+    if errors:
+        raise errors[0]
+    return results

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from labeler.engine.calls import Usage
-from labeler.engine.ledger import FREE, cost, dollars, price_of
+from labeler.engine.ledger import FREE, cost, dollars, in_batch, price_of
 from labeler.engine.replay import Replay, Unasked
 from labeler.jobs.progress import clock
 from labeler.jobs.records import JobFiles
@@ -23,6 +23,7 @@ class DryRun:
         provider = providers_for(settings.llm)[0]
         self._settings, self._record, self._is_local = settings, files.read(), bool(provider.local_slots)
         self._price = FREE if self._is_local else price_of(provider.model, settings.prices)
+        self._price = in_batch(self._price) if settings.run.batch else self._price
         self._replay = Replay(provider, files.journal, settings, retry_failed=retry_failed)
         self._rows: dict[str, tuple[int, int]] = {}
 
@@ -86,6 +87,8 @@ class DryRun:
             tokens = unasked.input_tokens + unasked.most_output_tokens
             return 60 * max(unasked.calls / (rpm or math.inf), tokens / (tpm or math.inf))
 
+        if run.batch:
+            return math.inf, "nothing for batches: each round takes up to 24 hours, at half the price"
         if run.rpm or run.tpm:
             return under(run.rpm, run.tpm), "that your --rpm and --tpm are the only limits"
         if earlier and earlier.calls_per_second:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from labeler.engine.batch.book import BatchBook
 from labeler.engine.journal import JournalReader, journal_lock
 from labeler.engine.ledger import Ledger
 from labeler.engine.replay import Replay
@@ -33,7 +34,8 @@ def find_jobs(checkpoints: Path, name: str | None) -> list[JobFiles]:
 async def show_status(jobs: list[JobFiles], settings: Settings) -> None:
     for job in jobs:
         is_running, steps, ledger = _is_running(job), job.read().steps, Ledger(settings.prices)
-        await JournalReader(job.journal, ledger.record).close()
+        book = BatchBook()
+        await JournalReader(job.journal, ledger.record, book.record).close()
         rows: list[list[object]] = [
             ["step", "state", "rows", "failed", "paid calls", "tokens in", "tokens out", "cost"]
         ]
@@ -49,6 +51,10 @@ async def show_status(jobs: list[JobFiles], settings: Settings) -> None:
             by_count = sorted(record.failures.items(), key=lambda item: -item[1])
             details += [f"  {step}: {count} x {reason}" for reason, count in by_count]
             details += [f"  {step} stopped: {record.note}"] if record.note else []
+        details += [
+            f"  {batch.step}: {batch.requests:,} requests are in {batch.id or 'a batch'}, not yet collected"
+            for batch in book.open.values()
+        ]
         print(f"{job.name}: {ledger.total().in_words()} over all runs", table(rows), *details, sep="\n")
 
 

@@ -26,6 +26,7 @@ class Progress:
         self._step, self._engine, self._results = step, engine, results
         self._began = time.monotonic()
         self._printed_at = self._began - _PLAIN_LINE_SECONDS / 2
+        self._printed = ""
         self._samples: deque[tuple[float, int]] = deque()
         self._sent_before, self._throttled_before = engine.caller.sent, engine.caller.throttled
         self._replies_before = engine.health.replies
@@ -44,10 +45,14 @@ class Progress:
         if sys.stderr.isatty():
             redraw(self._line())
         elif now - self._printed_at >= _PLAIN_LINE_SECONDS:
-            self._printed_at = now
-            notice(self._line())
+            self._printed_at, line = now, self._line()
+            if line != self._printed or not self._engine.activity:  # A batch can stand still for hours.
+                notice(line)
+            self._printed = line
 
     def _line(self) -> str:
+        if activity := self._engine.activity:
+            return f"{self._step}: {activity}, {self._engine.ledger.total().in_words()}"
         results, fault = self._results, self._engine.health.last_fault
         parts = [f"{self._step}: {results.done:,}/{results.total:,} rows"]
         if fault and self._engine.health.in_outage:

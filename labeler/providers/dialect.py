@@ -25,6 +25,26 @@ class Dialect:
         self._room = 0
         self._schema_formats: dict[bytes, orjson.Fragment] = {}
 
+    @property
+    def habits(self) -> dict[str, Any]:
+        """What has been learned. A batch is collected by another process than sent it, so the journal keeps this."""
+        return {
+            "cap_parameter": self._cap_parameter,
+            "takes_temperature": self._takes_temperature,
+            "formats": list(self._formats),
+            "room": self._room,
+        }
+
+    def adopt(self, habits: dict[str, Any]) -> None:
+        self._cap_parameter, self._takes_temperature = habits["cap_parameter"], habits["takes_temperature"]
+        self._formats = list(habits["formats"])
+        self._room = habits["room"] if self._settings.max_tokens is None else 0
+
+    def with_habits(self, habits: dict[str, Any]) -> "Dialect":
+        other = Dialect(self._settings)
+        other.adopt(habits)
+        return other
+
     def cap_for(self, request: Request) -> int:
         return request.max_tokens + self._room
 

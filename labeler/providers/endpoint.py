@@ -17,6 +17,9 @@ from labelwright.files import parse_json
 from labelwright.settings import KEY_ENV, Llm, PoolMember
 
 if TYPE_CHECKING:
+    import openai
+
+    from labeler.engine.batch.service import BatchService
     from labeler.providers.transports import Response, Transport
 
 _NO_KEY = (
@@ -27,6 +30,7 @@ _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "O
 # A short key is a placeholder such as `anything`. Blanking it would damage the answers that hold the same word.
 _SHORTEST_KEY_IN_ERRORS = 8
 _SHORTEST_KEY_IN_ANSWERS = 20
+_FILE_READ_SECONDS = 300
 
 
 class Endpoint:
@@ -50,6 +54,19 @@ class Endpoint:
     async def prepare(self) -> None:
         from labeler.providers.transports import DirectTransport, SdkTransport
 
+        transport = DirectTransport if self._settings.transport == "direct" else SdkTransport
+        self._transport = transport(self._base_url, *self._credentials())
+
+    def batch_service(self) -> "BatchService":
+        from labeler.providers.batch_api import BatchApi
+        from labeler.providers.transports import sdk_client
+
+        def connect() -> "openai.AsyncOpenAI":
+            return sdk_client(self._base_url, *self._credentials(), read_seconds=_FILE_READ_SECONDS)
+
+        return BatchApi(connect, self._dialect, self._read, self._parse)
+
+    def _credentials(self) -> tuple[str, dict[str, str]]:
         if not self._key and self._key_name != KEY_ENV:
             raise InputError(f"{self._key_name} is not set. Export it, or take its member out of llm.pool.")
         if not self._key and urlsplit(self._base_url).hostname == "api.openai.com":
@@ -58,16 +75,15 @@ class Endpoint:
             raise InputError(f"{self._key_name} holds a line break or a character that is not ASCII. Copy it again.")
         # Another key may belong to another organisation, which would refuse these.
         names = _ACCOUNT_HEADERS if self._key_name == KEY_ENV else {}
-        account = {header: os.environ[name] for header, name in names.items() if os.environ.get(name)}
-        transport = DirectTransport if self._settings.transport == "direct" else SdkTransport
-        self._transport = transport(self._base_url, self._key, account)
+        return self._key, {header: os.environ[name] for header, name in names.items() if os.environ.get(name)}
 
     async def send(self, request: Request, cap: int) -> Reply | Fault:
         assert self._transport
         body = self._dialect.body(request, cap)
         response = await self._transport.post(orjson.dumps(body))
-        if isinstance(response, Fault):
-            return response
+        return response if isinstance(response, Fault) else self._read(response, body, request, cap)
+
+    def _read(self, response: "Response", body: dict[str, Any], request: Request, cap: int) -> Reply | Fault:
         content = self._parse(response.body)
         if response.status != 200 or (isinstance(content, dict) and content.get("error")):
             return self._failure(ServerError.of(response.status, content), body, response)

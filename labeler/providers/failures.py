@@ -45,6 +45,10 @@ class ServerError:
             status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_by_name(text)
         return cls(status, " ".join(str(message).split())[:300], text)
 
+    @property
+    def is_about_credit(self) -> bool:
+        return self.status == 402 or bool(_NO_CREDIT.search(self.text))
+
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.message}".rstrip(".: ")
 
@@ -57,7 +61,7 @@ def _status_by_name(text: str) -> int:
 
 def classify(error: ServerError, headers: Mapping[str, str], key_name: str) -> Reply | Fault:
     status, text = error.status, error.text
-    if status == 402 or _NO_CREDIT.search(text):
+    if error.is_about_credit:
         raise Stopped(f"the account is out of credit or over its spending limit ({error}). Add credit or raise it.")
     if status == 413 or (400 <= status < 500 and _TOO_LONG.search(text)):
         return _unbilled("too_long", f"{error}. Shorten the row, or lower --max-tokens")

@@ -4,12 +4,12 @@ import asyncio
 import threading
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from labeler.engine.calls import Fault, Reply
 from labeler.engine.questions import Request
 from labelwright.console import notice
-from labelwright.errors import missing_extra
+from labelwright.errors import InputError, missing_extra
 from labelwright.settings import Llm
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ class LocalModel:
 
     def cap_for(self, request: Request) -> int:
         return request.max_tokens
+
+    def batch_service(self) -> NoReturn:
+        raise InputError("a local model has no Batch API, and costs nothing. Leave out --batch.")
 
     async def prepare(self) -> None:
         notice(f"Loading {self._name}")

@@ -1,7 +1,7 @@
 """Two ways to move a request's bytes to an endpoint and back. Building, classifying and retrying are shared."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -9,6 +9,9 @@ import aiohttp
 from yarl import URL
 
 from labeler.engine.calls import Fault
+
+if TYPE_CHECKING:
+    import openai
 
 _CONNECT_SECONDS = 10
 _KEEPALIVE_SECONDS = 4  # Under uvicorn's 5, so that we never reuse a connection just as the server closes it.
@@ -68,6 +71,25 @@ class DirectTransport:
         await self._session.close()
 
 
+def sdk_client(
+    base_url: str, api_key: str, extra_headers: Mapping[str, str], *, read_seconds: float | None
+) -> "openai.AsyncOpenAI":
+    import httpx2
+    import openai
+
+    return openai.AsyncOpenAI(
+        base_url=base_url,
+        api_key=api_key or "none",
+        max_retries=0,
+        default_headers=extra_headers,
+        timeout=httpx2.Timeout(read_seconds, connect=_CONNECT_SECONDS),
+        http_client=openai.DefaultAioHttpClient(
+            limits=httpx2.Limits(max_connections=0, keepalive_expiry=_KEEPALIVE_SECONDS),
+            follow_redirects=False,
+        ),
+    )
+
+
 class SdkTransport:
     """The `openai` package on its aiohttp back end. Raw posts skip its building of request and reply objects."""
 
@@ -81,17 +103,7 @@ class SdkTransport:
         self._response_type = httpx2.Response
         self._status_error = openai.APIStatusError
         self._network_errors = (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError)
-        self._client = openai.AsyncOpenAI(
-            base_url=base_url,
-            api_key=api_key or "none",
-            max_retries=0,
-            default_headers=extra_headers,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            http_client=openai.DefaultAioHttpClient(
-                limits=httpx2.Limits(max_connections=0, keepalive_expiry=_KEEPALIVE_SECONDS),
-                follow_redirects=False,
-            ),
-        )
+        self._client = sdk_client(base_url, api_key, extra_headers, read_seconds=None)
         # These describe the user's machine, no server needs them, and handling them is about a tenth of a call's CPU.
         about_us = [name for name in self._client.default_headers if name.lower().startswith("x-stainless")]
         unsent = [*about_us, "x-stainless-retry-count", "x-stainless-read-timeout"]

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from tests.simulator import responses
+from tests.simulator.batches import BatchApi, BatchRules
 from tests.simulator.content import reply_to
 from tests.simulator.dialects import complaint
 from tests.simulator.limits import Limiter, Limits
@@ -37,6 +38,7 @@ class Behaviour:
     # Given a Call, may return a Response, or the text of a reply, in place of the usual one.
     script: Callable | None = None
     keep_bodies: bool = True
+    batch: BatchRules = field(default_factory=BatchRules)
 
 
 @dataclass(slots=True)
@@ -46,6 +48,7 @@ class Call:
     prompt_hash: int
     attempt: int
     in_flight: int
+    in_batch: bool
     charged: int = 0
     status: int | None = None
     usage: dict | None = None
@@ -66,16 +69,21 @@ class Simulator:
         self.calls = []
         self.in_flight = 0
         self.limiter = Limiter(behaviour.limits)
+        self.batches = BatchApi(self)
         self._slots = asyncio.Semaphore(behaviour.slots) if behaviour.slots else nullcontext()
         self._attempts = Counter()
         self._chance = random.Random(0)
         self._began = None
 
     def billed_dollars(self, per_million_in=0.15, per_million_out=0.60):
-        usages = [call.usage for call in self.calls if call.usage]
-        return sum(u["prompt_tokens"] * per_million_in + u["completion_tokens"] * per_million_out for u in usages) / 1e6
+        return sum(
+            (call.usage["prompt_tokens"] * per_million_in + call.usage["completion_tokens"] * per_million_out)
+            / (2e6 if call.in_batch else 1e6)
+            for call in self.calls
+            if call.usage
+        )
 
-    async def answer(self, body, authorization=None):
+    async def answer(self, body, authorization=None, in_batch=False):
         if not body["messages"]:  # Some clients send this to read the limits.
             return responses.error(400, "'messages' is empty.", "empty_array", headers=self.limiter.headers())
         for message in body["messages"]:
@@ -86,7 +94,7 @@ class Simulator:
         prompt_hash = hash(tuple(message["content"] for message in body["messages"]))
         self._attempts[prompt_hash] += 1
         self.in_flight += 1
-        call = Call(clock() - self._began, body, prompt_hash, self._attempts[prompt_hash], self.in_flight)
+        call = Call(clock() - self._began, body, prompt_hash, self._attempts[prompt_hash], self.in_flight, in_batch)
         self.calls.append(call)
         try:
             response = await self._respond(call, authorization)
@@ -98,13 +106,15 @@ class Simulator:
 
     async def _respond(self, call, authorization):
         behaviour, body = self.behaviour, call.body
-        if behaviour.key and authorization != f"Bearer {behaviour.key}":
+        if behaviour.key and not call.in_batch and authorization != f"Bearer {behaviour.key}":
             return responses.error(401, f"Incorrect API key provided: {authorization}", "invalid_api_key")
         if refusal := complaint(body, behaviour):
             return refusal
         cap = body.get("max_tokens") or (behaviour.openai_parameters and body.get("max_completion_tokens")) or 10**6
         prompt_tokens = sum(len(message["content"].encode()) for message in body["messages"]) // 4 + 3
-        rejection, headers, call.charged = self.limiter.admit(call.at, prompt_tokens, cap)
+        rejection, headers = None, {}
+        if not call.in_batch:
+            rejection, headers, call.charged = self.limiter.admit(call.at, prompt_tokens, cap)
         scripted = rejection or (behaviour.script and behaviour.script(call))
         if not scripted and self._chance.random() < behaviour.fault_share:
             scripted = self._chance.choice(_RANDOM_FAULTS)

@@ -9,16 +9,38 @@ import orjson
 from aiohttp import web
 
 from tests.simulator.provider import Simulator
+from tests.simulator.responses import Response
+
+
+async def _batch_route(api, request):
+    match request.method, *request.path.split("/")[1:]:
+        case "POST", "v1", "files":
+            form = await request.post()
+            with form["file"].file as file:
+                return "upload", api.upload(file.read(), form["purpose"])
+        case "GET", "v1", "files", name, "content":
+            return "content", api.content(name)
+        case "POST", "v1", "batches":
+            return "create", api.create(await request.json())
+        case "GET", "v1", "batches":
+            return "list", api.list(request.query.get("after"))
+        case "GET", "v1", "batches", name:
+            return "retrieve", await api.retrieve(name)
+        case "POST", "v1", "batches", name, "cancel":
+            return "cancel", api.cancel(name)
+    return "unknown", Response(404, b"")
 
 
 async def _handle(simulator, request):
-    if request.path != "/v1/chat/completions":
-        return web.Response(status=404)
     try:
-        body = orjson.loads(await request.read())
+        if request.path == "/v1/chat/completions":
+            response = await simulator.answer(orjson.loads(await request.read()), request.headers.get("Authorization"))
+        else:
+            route, response = await _batch_route(simulator.batches, request)
+            script = simulator.batches.rules.script
+            response = (script and script(route, response)) or response
     except ConnectionError:
         return web.Response(status=400)
-    response = await simulator.answer(body, request.headers.get("Authorization"))
     if response.wire == "drop" and request.transport:
         request.transport.close()
     stream = response.wire and web.StreamResponse()
@@ -41,7 +63,7 @@ def serving(behaviour, loop_factory=asyncio.new_event_loop):
     stop = asyncio.Event()
 
     async def serve():
-        app = web.Application(client_max_size=2**26)
+        app = web.Application(client_max_size=2**28)
         app.router.add_route("*", "/{path:.*}", handle)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         await runner.setup()

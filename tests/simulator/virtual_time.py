@@ -59,13 +59,16 @@ class _Wire:
         pass
 
 
-def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 400, cap=100, stalls=()):
+def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 400, cap=100, stalls=(), others=()):
     """Returns the Simulator, with the run's `results`, or the error that it `raised`.
 
-    `stalls` holds (when, seconds) for which the whole machine stands still.
+    `stalls` holds (when, seconds) for which the whole machine stands still. `others` are the behaviours of
+    further members of a pool, and their Simulators come back under that name.
     """
-    settings = load_settings(flags={"llm.base_url": "http://127.0.0.1/v1", "llm.transport": "direct", **(flags or {})})
-    simulator = Simulator(behaviour)
+    members = {f"http://127.0.0.1:{n + 1}/v1": Simulator(each) for n, each in enumerate([behaviour, *others])}
+    pool = [{"base_url": url} for url in members]
+    settings = load_settings(flags={"llm.pool": pool, "llm.transport": "direct", **(flags or {})})
+    simulator, *simulator.others = members.values()
     simulator.results, simulator.raised = Results(rows, folder), None
 
     async def process(row, ask):
@@ -83,7 +86,7 @@ def run_virtually(behaviour, rows, folder, flags=None, prompt_bytes=lambda row: 
         await gate.close()
 
     random.seed(0)
-    with mock.patch.object(transports, "DirectTransport", lambda *_: _Wire(simulator)), mock.patch("os.fsync"):
+    with mock.patch.object(transports, "DirectTransport", lambda url, *_: _Wire(members[url])), mock.patch("os.fsync"):
         loop = _VirtualLoop(stalls)
         loop.run_until_complete(run())
         loop.close()

@@ -1,0 +1,57 @@
+"""The requests that a step can make now and the journal cannot answer, kept on disk until a batch has room."""
+
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+from labeler.engine.disk_map import DiskMap, number_of
+from labeler.engine.journal import Entry
+from labeler.engine.questions import Request
+
+# Where some requests start and end in the file.
+Span = tuple[int, int]
+
+
+class Backlog:
+    def __init__(self, folder: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._listed = DiskMap()
+        self._spans: deque[Span] = deque()
+
+    def __bool__(self) -> bool:
+        return bool(self._spans)
+
+    async def add(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
+        # What a bounded row may still ask depends on the reply that it waits for.
+        if not (self._listed.get(number_of(key)) or (request.limit and request.limit.is_waiting)):
+            self._listed.put(number_of(key), 1)
+            fields = [key, request.messages, request.schema, request.temperature, request.max_tokens]
+            self._file.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
+            self._spans = deque([(0, self._file.tell())])
+        return {"status": "pending", "text": "", "reason": None}
+
+    def peek(self) -> Iterator[tuple[str, Request, int]]:
+        """The next requests, each with where it ends."""
+        position, end = self._spans[0]
+        self._file.seek(position)
+        while position < end:
+            line = self._file.readline()
+            position += len(line)
+            key, *fields = orjson.loads(line)
+            yield key, Request(*fields), position
+
+    def take(self, until: int) -> Span:
+        start, end = self._spans.popleft()
+        if until < end:
+            self._spans.appendleft((until, end))
+        return start, until
+
+    def put_back(self, span: Span) -> None:
+        is_joined = self._spans and self._spans[0][0] == span[1]
+        self._spans.appendleft((span[0], self._spans.popleft()[1]) if is_joined else span)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,106 @@
+"""Submits and collects single batches. Each move is journalled first, so a kill never submits or bills twice."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Mapping
+from typing import IO
+
+from labeler.engine.batch.book import BatchBook, OpenBatch
+from labeler.engine.batch.service import Answer, BatchService, Gone, State
+from labeler.engine.calls import Fault, Provider, Reply
+from labeler.engine.journal import Entry, Journal, reply_entry
+from labeler.engine.ledger import Ledger, bill, in_batch, price_of
+from labelwright.console import notice, warn
+from labelwright.errors import LabelwrightError, Stopped
+from labelwright.settings import Price
+
+# Each takes a round of up to a day, so there are fewer than for a call.
+_TRIES = 3
+_ENTRIES_PER_WRITE = 1000
+
+
+class Desk:
+    def __init__(
+        self, provider: Provider, journal: Journal, ledger: Ledger, book: BatchBook, prices: Mapping[str, Price]
+    ) -> None:
+        self._provider, self._journal, self._ledger, self._book, self._prices = provider, journal, ledger, book, prices
+        self.service: BatchService = provider.batch_service()
+        self._faults: Counter[str] = Counter()
+        self.answers = 0
+
+    async def write(self, *entries: Entry, sync: bool = False) -> None:
+        for entry in entries:
+            self._ledger.record(entry)
+            self._book.record(entry)
+        await self._journal.append(*entries, sync=sync)
+
+    async def submit(self, step: str, file: IO[bytes], requests: int, tokens: int, worst_usd: float) -> None:
+        upload, number = await self.service.upload(file), self._ledger.last_hold + 1
+        about = {
+            "provider": self._provider.identity["provider"],
+            "model": self._provider.model,
+            "upload": list(upload),
+            "requests": requests,
+            "tokens": tokens,
+            "habits": self.service.habits,
+        }
+        await self.write(
+            {"batch": number, "submitting": about, "step": step, "hold": number, "usd": worst_usd}, sync=True
+        )
+        try:
+            batch_id = await self.service.create(upload)
+        except Stopped:
+            await self.end(self._book.open[number], "refused")
+            raise
+        await self.write({"batch": number, "id": batch_id}, sync=True)
+        notice(f"{step}: submitted {requests:,} requests as {batch_id}.")
+
+    async def look_for(self, batch: OpenBatch, settle_seconds: float) -> None:
+        """We never heard whether it was made. The request to make it may even be on its way still, so look twice."""
+        if not (batch_id := await self.service.find(batch.upload)):
+            await asyncio.sleep(settle_seconds)
+            batch_id = await self.service.find(batch.upload)
+        await (self.write({"batch": batch.number, "id": batch_id}) if batch_id else self.end(batch, "never made"))
+
+    async def end(self, batch: OpenBatch, how: str, *, is_cost_known: bool = True) -> None:
+        habits = self.service.habits if batch.model == self._provider.model else batch.habits
+        entry = {"batch": batch.number, "ended": how, "step": batch.step, "habits": habits}
+        await self.write(entry | ({"settles": batch.number} if is_cost_known else {}), sync=True)
+
+    async def collect(self, batch: OpenBatch, state: State) -> None:
+        """Raises what would have stopped a run of ordinary calls, but only once every reply is saved."""
+        entries: list[Entry] = []
+        number, is_cost_known, stop = 0, True, None
+        try:
+            async for answer in self.service.answers(state, batch.habits):
+                number += 1
+                if isinstance(answer.result, LabelwrightError):
+                    stop = answer.result
+                    continue
+                self.answers += 1
+                is_cost_known &= not isinstance(answer.result, Reply) or answer.result.usage is not None
+                if number > batch.collected and (entry := self._entry(batch, answer)):
+                    entries.append({**entry, "batch": batch.number, "answer": number})
+                if len(entries) >= _ENTRIES_PER_WRITE:
+                    await self.write(*entries)
+                    entries = []
+        except Gone:
+            warn(f"the results of {batch.id} are gone, as they are after 30 days. Its rows are asked for again.")
+            is_cost_known = False
+        await self.write(*entries)
+        await self.end(batch, state.status, is_cost_known=is_cost_known)
+        if state.status != "failed":
+            notice(f"{batch.step}: {batch.id} {state.status}, with {state.answered:,} of {batch.requests:,} answered.")
+        if stop:
+            raise stop
+
+    def _entry(self, batch: OpenBatch, answer: Answer) -> Entry | None:
+        key, max_tokens, result = answer
+        if isinstance(result, Fault):
+            self._faults[key] += 1
+            if self._faults[key] < _TRIES + 3 * (result.kind == "adapted"):
+                return None
+            return reply_entry(key, batch.step, Reply("error", reason=result.reason), max_tokens) | {"gave_up": True}
+        assert isinstance(result, Reply)
+        entry = reply_entry(key, batch.step, result, max_tokens)
+        return entry | bill(batch.model, result.usage, in_batch(price_of(batch.model, self._prices)))

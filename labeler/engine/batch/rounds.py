@@ -1,0 +1,206 @@
+"""Takes a step through batches, in rounds: second tries and later questions need the replies of the round before."""
+
+import asyncio
+import math
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import IO, NamedTuple
+
+from labeler.engine.asker import Asker, Fetch
+from labeler.engine.batch.backlog import Backlog, Span
+from labeler.engine.batch.book import BatchBook, OpenBatch
+from labeler.engine.batch.desk import Desk
+from labeler.engine.batch.service import MOST_BYTES, MOST_REQUESTS, Gone, State, TryLater
+from labeler.engine.calls import Provider, Reply, estimated_tokens, most_input_tokens, prompt_bytes
+from labeler.engine.journal import Journal, reply_entry
+from labeler.engine.ledger import Ledger, in_batch, over_budget, price_of, worst_cost
+from labeler.engine.questions import Row, Work
+from labeler.engine.rows import run_without_calls
+from labelwright.console import notice, warn
+from labelwright.errors import Stopped
+from labelwright.settings import Settings
+
+_MOST_EMPTY_ROUNDS = 2
+# Our count of tokens is an estimate.
+_SHARE_OF_QUEUE = 0.9
+_SHARE_AFTER_OVERFLOW = 0.7
+
+
+class _Packed(NamedTuple):
+    requests: int
+    tokens: int
+    worst_usd: float
+    until: int
+    # The queue or the budget, and not the size of a file, is what ended it.
+    is_out_of_room: bool
+
+
+class Rounds:
+    def __init__(
+        self, provider: Provider, journal: Journal, ledger: Ledger, book: BatchBook, settings: Settings
+    ) -> None:
+        self._provider, self._journal, self._ledger, self._book = provider, journal, ledger, book
+        self._run, self._price = settings.run, in_batch(price_of(provider.model, settings.prices))
+        self._desk = Desk(provider, journal, ledger, book, settings.prices)
+        self._name = provider.identity["provider"]
+        if habits := book.habits.get((self._name, provider.model)):
+            self._desk.service.habits = habits
+        self._queue_limit = self._queue_room = math.inf
+        self._spans: dict[int, Span] = {}
+        self._states: dict[int, State] = {}
+        self._may_submit = True
+        for batch in book.open.values():
+            if batch.provider != self._name:
+                warn(
+                    f"a batch of {batch.requests:,} requests is open at {batch.provider}. Only a run there collects it."
+                )
+
+    @property
+    def _open(self) -> list[OpenBatch]:
+        return [batch for batch in self._book.open.values() if batch.provider == self._name]
+
+    @property
+    def activity(self) -> str | None:
+        if not (batches := self._open):
+            return None
+        states = [self._states[batch.number] for batch in batches if batch.number in self._states]
+        answered, requests = sum(state.answered for state in states), sum(batch.requests for batch in batches)
+        doing = ", ".join(dict.fromkeys(state.status.replace("_", " ") for state in states)) or "submitted"
+        return f"{len(batches)} batch(es) {doing}, {answered:,}/{requests:,} requests answered"
+
+    async def fill(self, work: Work[Row], asker: Callable[[Fetch], Asker]) -> None:
+        """Collect the open batches. Then, with `run.batch`, go on until the journal answers all that `work` asks."""
+        folder, empty_rounds = self._journal.path.parent, 0
+        with closing(Backlog(folder)) as nothing:
+            await self._work_off(work.step, nothing)
+        while self._run.batch:
+            with closing(Backlog(folder)) as backlog:
+                await run_without_calls(work, partial(asker(backlog.add).ask, work.step), folder)
+                if not backlog:
+                    return
+                if empty_rounds == _MOST_EMPTY_ROUNDS:
+                    raise Stopped(
+                        "two rounds of batches ended with no request answered. Try later, or without --batch."
+                    )
+                notice(
+                    "A batch takes up to 24 hours. Once it is in progress you can quit: the same command collects it."
+                )
+                before = self._desk.answers
+                await self._work_off(work.step, backlog)
+                empty_rounds = empty_rounds + 1 if self._desk.answers == before else 0
+
+    async def close(self) -> None:
+        await self._desk.service.close()
+
+    async def _work_off(self, step: str, backlog: Backlog) -> None:
+        failures, pause = 0, 0.0
+        while backlog or self._open:
+            await asyncio.sleep(pause)
+            pause = min(self._run.batch_poll, max(1.5 * pause, self._run.batch_poll / 15))
+            try:
+                for batch in self._open:
+                    await self._check(batch, backlog)
+                if backlog and self._has_room_for_more():
+                    await self._submit(step, backlog)
+                    pause = pause if self._queue_room < self._queue_limit else self._run.batch_poll / 15
+                failures = 0
+            except TryLater as error:
+                # Counted in tries and not in time, since a laptop may have slept through them.
+                failures, pause = failures + 1, self._run.batch_poll / 3
+                if failures >= 2 * self._run.attempts:
+                    raise Stopped(f"the Batch API does not answer ({error}). Any batch that it has goes on.") from None
+
+    def _has_room_for_more(self) -> bool:
+        # A full queue shows only once a batch has been validated.
+        states = [self._states.get(batch.number) for batch in self._open]
+        return not states or (self._may_submit and all(state and state.status != "validating" for state in states))
+
+    async def _check(self, batch: OpenBatch, backlog: Backlog) -> None:
+        if batch.id is None:
+            await self._desk.look_for(batch, self._run.batch_poll)
+        if batch.id is None:
+            return
+        is_to_cancel = self._run.cancel_batches and batch.number not in self._spans
+        try:
+            state = self._states[batch.number] = await self._desk.service.state(batch.id)
+        except Gone:
+            if not is_to_cancel:
+                raise Stopped(
+                    f"the provider does not know {batch.id}. Use the key that submitted it, or --cancel-batches to "
+                    "give up its replies."
+                ) from None
+            await self._desk.end(batch, "given up", is_cost_known=False)
+            return
+        if state.has_ended:
+            await self._ended(batch, state, backlog, was_wanted=not is_to_cancel)
+        elif is_to_cancel and state.status in ("validating", "in_progress"):
+            notice(f"Cancelling {batch.id}. Its finished replies are kept, and can take ten minutes to come.")
+            await self._desk.service.cancel(batch.id)
+        elif not (self._run.batch or is_to_cancel):
+            raise Stopped(
+                f"{batch.requests:,} requests are still in {batch.id}, and would be paid for twice. Add --batch "
+                "(BATCH=1 in Make) to wait for them, or --cancel-batches to keep what is done and ask for the rest."
+            )
+
+    async def _ended(self, batch: OpenBatch, state: State, backlog: Backlog, *, was_wanted: bool) -> None:
+        queued = sum(other.tokens for other in self._open)
+        await self._desk.collect(batch, state)
+        self._may_submit, span = True, self._spans.pop(batch.number, None)
+        if state.is_over_queue:
+            self._queue_limit = _SHARE_OF_QUEUE * (state.queue_limit or math.inf)
+            self._queue_room = min(self._queue_limit, _SHARE_AFTER_OVERFLOW * queued)
+            notice(f"{batch.id} did not fit the provider's queue, and cost nothing. Smaller batches follow in turn.")
+            if span:
+                backlog.put_back(span)
+        elif state.status == "failed" and was_wanted and self._run.batch:
+            raise Stopped(f"the provider refused {batch.id} ({state.problem}). Mend that, or run without --batch.")
+        elif state.status == "cancelled" and was_wanted and self._run.batch:
+            raise Stopped(f"someone cancelled {batch.id}, so its other requests have not been submitted again.")
+        else:
+            self._queue_room = min(self._queue_limit, 2 * self._queue_room)
+
+    async def _submit(self, step: str, backlog: Backlog) -> None:
+        key, request, until = next(backlog.peek())
+        size = prompt_bytes(request)
+        if estimated_tokens(size) > self._queue_limit / _SHARE_OF_QUEUE:
+            reply = Reply("too_long", reason="the prompt is larger than the provider's batch queue. Shorten the row")
+            await self._desk.write(reply_entry(key, step, reply, request.max_tokens))
+            backlog.take(until)
+            return
+        with tempfile.TemporaryFile(dir=self._journal.path.parent) as file:
+            packed = self._pack(backlog, file)
+            self._may_submit = not packed.is_out_of_room
+            if packed.requests:
+                # If this fails, the requests stay out of the backlog: the batch may exist. The next round has them.
+                self._spans[self._ledger.last_hold + 1] = span = backlog.take(packed.until)
+                try:
+                    await self._desk.submit(step, file, packed.requests, packed.tokens, packed.worst_usd)
+                except TryLater:
+                    if all(batch.id for batch in self._open):
+                        backlog.put_back(span)
+                    raise
+
+    def _pack(self, backlog: Backlog, file: IO[bytes]) -> _Packed:
+        budget = math.inf if self._run.budget is None else self._run.budget
+        queue_room = self._queue_room - sum(batch.tokens for batch in self._open)
+        packed = _Packed(0, 0, 0.0, 0, False)
+        for key, request, until in backlog.peek():
+            size, cap = prompt_bytes(request), self._provider.cap_for(request)
+            worst = worst_cost(most_input_tokens(request, size), cap, self._price) if self._price else 0.0
+            more = _Packed(
+                packed.requests + 1, packed.tokens + estimated_tokens(size), packed.worst_usd + worst, until, False
+            )
+            is_alone = not (packed.requests or self._open)
+            is_over_budget = self._ledger.committed_usd + more.worst_usd > budget
+            if is_over_budget and is_alone:
+                raise over_budget(budget, worst, self._ledger)
+            if is_over_budget or (more.tokens > queue_room and not is_alone):
+                return packed._replace(is_out_of_room=True)
+            line = self._desk.service.line(key, request, cap)
+            if packed.requests == MOST_REQUESTS or (packed.requests and file.tell() + len(line) > MOST_BYTES):
+                break
+            file.write(line)
+            packed = more
+        return packed
