@@ -2,9 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
-
-from .replies import Text
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
 
 Side = Literal["customer", "company"]
 SIDES: tuple[Side, ...] = ("customer", "company")
@@ -22,6 +20,13 @@ def _lowered(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _in_words(text: str) -> str:
+    if not any(map(str.isalpha, text)):
+        raise ValueError("must be written out in words")
+    return text.strip()
+
+
+Prose = Annotated[str, AfterValidator(_in_words)]
 Whole = Annotated[int, BeforeValidator(_not_a_truth_value)]
 Points = Annotated[Whole, Field(ge=0, le=100)]
 Level = Annotated[Literal["high", "medium", "low"], BeforeValidator(_lowered)]
@@ -30,16 +35,16 @@ Winner = Annotated[Literal["customer", "company", "tie"], BeforeValidator(_lower
 
 class Finding(BaseModel):
     turn: Whole
-    text: Text
+    text: Prose
 
 
 class Emotions(BaseModel):
-    customer: Text
-    company: Text
+    customer: Prose
+    company: Prose
 
 
 class Assessment(BaseModel):
-    summary: Text
+    summary: Prose
     customer_goal_met: Points
     company_goal_met: Points
 
@@ -58,7 +63,7 @@ FINDINGS = ("customer_demands", "company_offers", "key_points", "agreement_point
 
 class Rating(BaseModel):
     quote: str | None
-    reason: Text
+    reason: Prose
     score: Points | None = None
     factors: dict[str, Points] | None = None
     confidence: Level
@@ -66,22 +71,22 @@ class Rating(BaseModel):
 
 class Moment(BaseModel):
     turn: Whole
-    description: Text
+    description: Prose
     impact: Level
     criterion: str
     points: Annotated[Whole, Field(ge=-100, le=100)]
 
 
 class Suggestions(BaseModel):
-    customer: Text
-    company: Text
+    customer: Prose
+    company: Prose
 
 
 class Evaluation(BaseModel):
     customer: dict[str, Rating]
     company: dict[str, Rating]
     key_moments: list[Moment]
-    explanation: Text
+    explanation: Prose
     explanation_favours: Winner
     improvement_suggestions: Suggestions
 

@@ -27,7 +27,7 @@ def _object(**properties: Schema) -> Schema:
 
 
 def _text(guide: Guide | None, most_characters: int = 160) -> Schema:
-    return {"type": "string"} | ({"pattern": rf'^[^\s"\\][^"\\\n]{{0,{most_characters}}}$'} if guide else {})
+    return {"type": "string"} | ({"pattern": rf'^\p{{L}}[^"\\\n]{{0,{most_characters}}}$'} if guide else {})
 
 
 def _turn(guide: Guide | None) -> Schema:
@@ -83,4 +83,4 @@ def sketch(schema: Schema) -> str:
         return f"[{sketch(schema['items'])}, at most {schema['maxItems']} of these]"
     if "enum" in schema:
         return '"' + "|".join(schema["enum"]) + '"'
-    return '"..."' if schema["type"] == "string" else "integer"
+    return str(schema["type"])

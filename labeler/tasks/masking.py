@@ -16,7 +16,9 @@ from labelwright.files import parse_json
 # A table's cell may hold messages as JSON text, and one of those a tool's JSON result.
 _MOST_JSON_LAYERS = 2
 _MOST_DIGITS = 19
-_JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[\[{"])')
+_JSON_START = re.compile(r"""\s*(?:\{\s*["']|\[\s*[\[{"'])""")
+# These remain in JSON that is broken, and in a list as Python prints it.
+_ESCAPE = re.compile(r"\\(?:\\|[nrt]|u[0-9a-fA-F]{4})")
 _ENTITY = re.compile(r"&#?\w{1,10};")
 _PIECE = re.compile(r"\S{1,300}")
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
@@ -84,6 +86,8 @@ def _as_text(value: object) -> str | None:
 
 def _as_read(text: str) -> str:
     """Without what a reader does not see: HTML's spelling of a character, invisible marks, and split letters."""
+    if "\\" in text and _JSON_START.match(text):
+        text = _ESCAPE.sub(_unescaped, text)
     if "&" in text:
         text = _ENTITY.sub(_character, text)
     return text if text.isascii() else normalized("NFC", _INVISIBLE.sub("", text))
@@ -92,6 +96,11 @@ def _as_read(text: str) -> str:
 def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
     """In pieces, since Python takes quadratic time over a long run of accents."""
     return _PIECE.sub(lambda piece: unicodedata.normalize(form, piece[0]), text)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    character: str = json.loads(f'"{escape[0]}"')
+    return character if character.isalnum() or character.isspace() else escape[0]
 
 
 def _character(entity: re.Match[str]) -> str:

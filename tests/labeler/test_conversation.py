@@ -146,7 +146,7 @@ def test_other_layouts_of_one_chat_make_the_same_request(ws):
 
 def test_a_rows_objectives_and_scenario_take_the_place_of_the_defaults(ws):
     provider = serve(ws)
-    run(ws, rows=[{"messages": CHAT, "customer_objective": "Cash.", "scenario_context": {"shop": "kettles"}}])
+    run(ws, rows=[{"messages": CHAT, "Customer Objective": "Cash.", "scenario_context": {"shop": "kettles"}}])
     for call in provider.calls:
         assert [part in call.prompt for part in ("Cash.", "kettles", TASK["company_objective"])] == [True] * 3
         assert TASK["customer_objective"] not in call.prompt
@@ -187,7 +187,11 @@ def test_a_row_that_is_no_conversation_fails_alone_and_at_no_cost(ws, messages, 
 def test_scores_follow_the_weights_exactly_and_equal_totals_tie(ws):
     chance, weights = random.Random(1), [Fraction(weight, 100) for weight in (35, 20, 15, 15, 15)]
     # The first two fall on a half, which floating point misses by a hair.
-    trials = [(0, 3, 7, 97, 90), (1, 4, 9, 93, 91), *([chance.randint(0, 100) for _ in weights] for _ in range(30))]
+    trials = [
+        (87, 42, 60, 71, 12),
+        (65, 62, 13, 38, 70),
+        *([chance.randint(0, 100) for _ in weights] for _ in range(30)),
+    ]
     tactical = [round(sum(map(Fraction.__mul__, weights, (a, 100 - b, *rest)))) for a, b, *rest in trials]
 
     def script(call):
@@ -269,6 +273,7 @@ def test_a_doubtful_result_is_flagged_with_its_reason(ws, changes, expected):
     [
         ({"crisis_response": {"score": 101}}, "crisis_response.score"),
         ({"crisis_response": {"score": True}}, "must be a whole number"),
+        ({"explanation": "..."}, "must be written out in words"),
         ({"crisis_response": {"score": None}}, "needs a score"),
         ({"tactical_effectiveness": {"factors": {"demands_met": 5}}}, "must have exactly the keys"),
     ],

@@ -154,6 +154,10 @@ def test_json_in_a_cell_is_masked_through_its_escapes_and_stays_json():
     assert json.loads(masked(cell, name="김민수")) == [{"content": "[NAME_1]\n[EMAIL_1]", "card": "[CARD_1]"}]
 
 
+def test_escapes_hide_nothing_in_json_that_is_cut_off():
+    assert masked(json.dumps(["김민수\nDana"])[:-1], names=["김민수", "Dana"]) == '["[NAME_1]\n[NAME_2]"'
+
+
 def test_masking_twice_changes_nothing_and_no_planted_detail_survives():
     chance = random.Random(5)
     details = [detail for _, detail in SPELLINGS] + ["Dana", "김민수"]

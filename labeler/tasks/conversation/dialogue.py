@@ -126,8 +126,14 @@ def _text(content: Any) -> str:
 
 
 def _setting(row: Row, keys: tuple[str, ...]) -> str:
-    value = next((row[key] for key in keys if row.get(key)), "")
+    """A column headed "Customer Objective" counts too: missing it would put the default in its place unseen."""
+    given = {_letters(key): value for key, value in row.items() if value}
+    value = next((given[key] for key in map(_letters, keys) if key in given), "")
     return _cleaned(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+
+
+def _letters(key: object) -> str:
+    return "".join(filter(str.isalnum, str(key).casefold()))
 
 
 def _cleaned(text: str) -> str:

@@ -17,9 +17,9 @@ from labelwright.schemas.conversation_shapes import Guide, analysis_schema, eval
 # The templates are tried on these before any call.
 _TRIAL_CASE = Case([Message(1, side, f"{side} speaking") for side in SIDES], "-", "-", "-")
 _TRIAL_ANALYSIS = Analysis(
-    **{name: [Finding(turn=1, text="-")] for name in FINDINGS},
-    emotion_analysis=Emotions(customer="-", company="-"),
-    preliminary_assessment=Assessment(summary="-", customer_goal_met=0, company_goal_met=0),
+    **{name: [Finding(turn=1, text="words")] for name in FINDINGS},
+    emotion_analysis=Emotions(customer="words", company="words"),
+    preliminary_assessment=Assessment(summary="words", customer_goal_met=0, company_goal_met=0),
 )
 
 
