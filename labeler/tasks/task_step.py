@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, PositiveInt, field_validator
 
-from labeler.engine.questions import Ask, Outcome, Request
+from labeler.engine.questions import Ask, Message, Outcome, Request
 from labeler.tasks.examples import example_messages
 from labeler.tasks.reply_schema import load_schema
 from labeler.tasks.stand_ins import made_up
@@ -62,6 +62,7 @@ class Step:
             self._shape = ("\n\n" if keys.system else "") + _SHAPE + json.dumps(self.schema.sent, ensure_ascii=False)
         self._stand_in = cache(lambda: made_up(self.schema.shape(), keys.max_tokens))
         self._examples = example_messages(keys.examples or [], self._user, self.schema, where)
+        self._fixed_opening = None if self._system.constant is None else self._opening({})
         self.ballot = Ballot(self.schema.shape(), keys.vote_on, where) if keys.votes > 1 or keys.vote_on else None
         self._later_temperature = keys.temperature if "temperature" in keys.model_fields_set else _VOTING_TEMPERATURE
 
@@ -82,12 +83,17 @@ class Step:
             fields, ignored = ", ".join(map(".".join, self.ballot.fields)), ", ".join(self.ballot.ignored)
             notice(f"Votes are counted on {fields}, and not on {ignored}. `vote_on` changes that.")
 
+    def _opening(self, fields: Row) -> list[Message]:
+        system = self._system.render(fields) + self._shape
+        return [{"role": "system", "content": system}, *self._examples] if system else self._examples
+
     def request(self, fields: Row) -> Request:
-        messages = [*self._examples, {"role": "user", "content": self._user.render(fields)}]
-        if system := self._system.render(fields) + self._shape:
-            messages.insert(0, {"role": "system", "content": system})
+        question = {"role": "user", "content": self._user.render(fields)}
+        opening = self._opening(fields) if self._fixed_opening is None else self._fixed_opening
         keys = self.keys
-        return Request(messages, self.schema.sent, keys.temperature, keys.max_tokens, stand_in=self._stand_in)
+        return Request(
+            [*opening, question], self.schema.sent, keys.temperature, keys.max_tokens, stand_in=self._stand_in
+        )
 
     async def vote(self, request: Request, row: Row, ask: Ask) -> Majority:
         """The first vote is the request of a run with no votes, and no vote depends on how many follow it.

@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 from jinja2 import nodes
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from labeler.tasks.template_fields import uses_in
@@ -78,8 +79,8 @@ class Template:
         if self.constant is not None:
             return self.constant
         try:
-            # A shared context skips a copy of the globals, which costs more than most templates do.
-            context = self._template.new_context({**_ENVIRONMENT.globals, **fields}, shared=True)
+            # Jinja's own `render` walks its globals for every row, which costs more than most templates do.
+            context = Context(_ENVIRONMENT, {**_ENVIRONMENT.globals, **fields}, None, self._template.blocks)
             return "".join(self._template.root_render_func(context))
         except jinja2.UndefinedError as error:
             raise RowError(f"the template needs a field that is missing or null ({error})") from None
