@@ -1,0 +1,1 @@
+"""`labeler serve`: jobs over HTTP. It needs the `service` extra."""
