@@ -34,7 +34,8 @@ def parse_json(text: str) -> Any:
         value = _DECODER.decode(text)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_NESTING} levels deep") from None
-    if text.count("[") + text.count("{") > MAX_NESTING:
+    # Finding is far quicker than counting, and most rows are flat.
+    if ("[" in text or text.rfind("{") > 0) and text.count("[") + text.count("{") > MAX_NESTING:
         _check_shape(value, most_values=len(text))
     if "\\u" in text and _SURROGATE_ESCAPE.search(text):
         return json.loads(_whole_characters(json.dumps(value, ensure_ascii=False)))

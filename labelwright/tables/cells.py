@@ -13,9 +13,9 @@ from labelwright.tables.names import Row
 # The last four are the full-width forms, which East Asian Excel takes for the same signs.
 FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 PART = re.compile(r" \(part \d+\)$")
+ALWAYS_TEXT = ("status", "reason", "raw_reply")
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]+)?([eE][+-]?[0-9]{1,3})?")
-_ALWAYS_TEXT = ("status", "reason", "raw_reply")
 
 
 def to_json(value: object) -> str:
@@ -32,7 +32,7 @@ class Spelling:
 
     @classmethod
     def of(cls, name: str, in_run: bool, typed: bool) -> "Spelling":
-        if not in_run or name in _ALWAYS_TEXT:
+        if not in_run or name in ALWAYS_TEXT:
             return cls(typed)
         given = name.partition(".")[0] in ("id", "input")
         return cls(typed, holds_input=given, holds_answers=not given)

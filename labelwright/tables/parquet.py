@@ -50,10 +50,11 @@ def read_parquet(path: Path, fields: Collection[str]) -> Iterator[tuple[str, Row
             names = [changes.get(name, name) for name in names]
             number = 0
             for batch in _batches(file, path):
+                is_large = batch.nbytes > MAX_ROW_CHARACTERS
                 for values in zip(*map(_values, batch.columns), strict=True):
                     number += 1
                     where = f"{path}, row {number}"
-                    if batch.nbytes > MAX_ROW_CHARACTERS and len(to_json(values)) > MAX_ROW_CHARACTERS:
+                    if is_large and len(to_json(values)) > MAX_ROW_CHARACTERS:
                         raise row_too_long(where)
                     yield where, dict(zip(names, values, strict=True))
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -66,8 +67,9 @@ def _batches(file: Any, path: Path) -> Iterator[Any]:
         if size > MAX_GROUP_BYTES:
             raise InputError(f"{path} has a row group of {size >> 20:,} MiB. Export it with smaller row groups.")
         # Every row may repeat one value that fills the group, so a large group is read in small batches.
-        rows = max(1, min(_BATCH_ROWS, 2**30 // max(size, 1)))
-        yield from file.iter_batches(rows, [group], use_threads=False)
+        rows = max(1, min(_BATCH_ROWS, 2**29 // max(size, 1)))
+        for batch in file.iter_batches(rows, [group], use_threads=False):
+            yield from (batch.slice(n, 1) for n in range(len(batch))) if batch.nbytes > MAX_ROW_CHARACTERS else [batch]
 
 
 def _values(column: Any) -> list[Any]:

@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from labelwright.tables.cells import Spelling, joined_parts
-from labelwright.tables.columns import is_run, nested
 from labelwright.tables.formats import Format, format_of
 from labelwright.tables.names import Row
 from labelwright.tables.objects import read_objects
@@ -23,7 +21,12 @@ def read_output(path: Path, fields: Collection[str] = (), encoding: str | None =
     """The records that `write_rows` wrote, nested again. A table that is not a run's output comes as its rows."""
     found = format_of(path, encoding)
     rows = _read(path, found, (*fields, "id", "status"), encoding)
-    return rows if found in ("json", "jsonl") else _unflattened(rows, found)
+    if found in ("json", "jsonl"):
+        return rows
+
+    from labelwright.tables.flat import unflattened
+
+    return unflattened(rows, found)
 
 
 def _read(path: Path, found: Format, fields: Collection[str], encoding: str | None) -> Iterator[tuple[str, Row]]:
@@ -40,23 +43,3 @@ def _read(path: Path, found: Format, fields: Collection[str], encoding: str | No
 
         return read_delimited(path, fields, encoding, "\t" if found == "tsv" else ",")
     return read_objects(path, fields, encoding, is_lines=found == "jsonl")
-
-
-def _unflattened(rows: Iterator[tuple[str, Row]], found: Format) -> Iterator[tuple[str, Row]]:
-    in_run = None
-    spellings: dict[str, Spelling] = {}
-    for where, row in rows:
-        if in_run is None:
-            in_run = is_run(row)
-        if found == "xlsx":
-            row = joined_parts(row)
-        if found != "parquet":
-            for name in row.keys() - spellings.keys():
-                spellings[name] = Spelling.of(name, in_run, typed=found == "xlsx")
-            title = Spelling(typed=found == "xlsx")
-            row = {title.read(name): spellings[name].read(cell) for name, cell in row.items()}
-        if in_run:
-            row = nested(
-                {name: cell for name, cell in row.items() if cell != "" or name not in ("reason", "raw_reply")}
-            )
-        yield where, row
