@@ -1,22 +1,20 @@
-"""What each `labeler` command does with its parsed flags."""
+"""What each `labeler` command does with its parsed flags. Late imports spare a run the memory of the others."""
 
 import json
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
-from labeler.demo import run_demo
-from labeler.jobs import inspection
 from labeler.jobs.earlier import origin_of
-from labeler.jobs.running import Mode, run_esconv, run_to_end
+from labeler.jobs.running import Mode, run_to_end
 from labeler.jobs.streams import as_file
 from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
-from labeler.tasks.esconv import STEPS
 from labelwright.console import user_path
 from labelwright.errors import InputError
 from labelwright.files import parse_yaml
@@ -46,11 +44,16 @@ def _layout(arguments: Namespace, settings: Settings) -> Layout:
 
 
 def _esconv_step(arguments: Namespace) -> None:
+    from labeler.jobs.esconv_job import run_esconv
+
     settings = _settings(arguments)
     run_to_end(run_esconv([arguments.command], settings, _layout(arguments, settings), _mode(arguments)))
 
 
 def _all(arguments: Namespace) -> None:
+    from labeler.jobs.esconv_job import run_esconv
+    from labeler.tasks.esconv import STEPS
+
     settings, mode = _settings(arguments), _mode(arguments)
     names = [name for name in ALL_STEPS if name in (arguments.steps or ALL_STEPS)]
     run_to_end(run_esconv([name for name in names if name in STEPS], settings, _layout(arguments, settings), mode))
@@ -108,27 +111,39 @@ def _compare(arguments: Namespace) -> None:
 def _init(arguments: Namespace) -> None:
     from labeler.starter import init
 
-    first, folder = arguments.first, arguments.folder
+    first, folder = arguments.first or ".", arguments.folder
     if first in (*KINDS, "esconv"):
         print(init(first, folder or Path(first)))
     elif folder:
         raise InputError(f"{first} is not a built-in task. They are: esconv, {', '.join(KINDS)}.")
+    elif "/" not in first and (close := get_close_matches(first, (*KINDS, "esconv"), cutoff=0.8)):
+        raise InputError(f"did you mean `labeler init {close[0]}`? For the example in a new folder, write ./{first}.")
     else:
-        print(init(None, user_path(first or ".")))
+        print(init(None, user_path(first)))
 
 
 def _status(arguments: Namespace) -> None:
+    from labeler.jobs import inspection
+
     settings = _settings(arguments)
     run_to_end(inspection.show_status(inspection.find_jobs(settings.paths.checkpoints, arguments.job), settings))
 
 
 def _export(arguments: Namespace) -> None:
+    from labeler.jobs import inspection
+
     jobs = inspection.find_jobs(_settings(arguments).paths.checkpoints, arguments.job)
     run_to_end(inspection.export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output))
 
 
+def _demo(arguments: Namespace) -> None:
+    from labeler.demo import run_demo
+
+    run_demo(arguments.config, arguments.out_dir, arguments.model)
+
+
 COMMANDS: dict[str, Callable[[Namespace], None]] = {
-    **dict.fromkeys(STEPS, _esconv_step),
+    **dict.fromkeys(ESCONV_COMMANDS.keys() - {"all"}, _esconv_step),
     "all": _all,
     "run": _run,
     "score": _score,
@@ -137,5 +152,5 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "init": _init,
     "status": _status,
     "export": _export,
-    "demo": lambda arguments: run_demo(arguments.config, arguments.out_dir, arguments.model),
+    "demo": _demo,
 }

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from labeler.jobs.running import Mode, run_esconv, run_to_end
+from labeler.jobs.esconv_job import run_esconv
+from labeler.jobs.running import Mode, run_to_end
 from labeler.jobs.training import run_trainer
 from labeler.tasks.esconv import STEPS
 from labeler.tasks.esconv.split import split_by_source

@@ -49,6 +49,8 @@ class _Keywords(_TaskKeys, total=False):
     tpm: float | None
     budget: float | None
     timeout: float | None
+    batch: bool
+    cancel_batches: bool
     dry_run: bool
     retry_failed: bool
 

@@ -1,7 +1,7 @@
 """How far two runs agree, field by field, on the rows that both labelled."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,13 +27,19 @@ class Field:
         return Counter(pair for pair in self.values if pair[0] != pair[1])
 
     def kappa(self) -> float | None:
-        """Cohen's. Undefined where both runs always give one and the same value, since chance then agrees always."""
-        count = len(self.values)
-        first, second = (Counter(pair[side] for pair in self.values) for side in (0, 1))
-        by_chance = sum(first[value] * second[value] for value in first)
-        if not self.is_label or by_chance == count * count:
-            return None
-        return (count * (count - self.changes.total()) - by_chance) / (count * count - by_chance)
+        return kappa_of(Counter(self.values)) if self.is_label else None
+
+
+def kappa_of(table: Mapping[Any, float]) -> float | None:
+    """Cohen's, from how often each pair of values occurs. Undefined where both sides always give the same one."""
+    first, second = defaultdict[Any, float](int), defaultdict[Any, float](int)
+    count = agreed = 0.0
+    for (a, b), times in table.items():
+        first[a] += times
+        second[b] += times
+        count, agreed = count + times, agreed + times * (a == b)
+    by_chance = sum(first[value] * second[value] for value in first)
+    return None if by_chance == count * count else (count * agreed - by_chance) / (count * count - by_chance)
 
 
 def labels_of(line: Record) -> dict[str, str]:
@@ -59,11 +65,11 @@ def compare_fields(pairs: Sequence[Pair], chosen: Sequence[str]) -> tuple[list[F
     fields = []
     for name in names:
         values = [(a.get(name, ""), b.get(name, "")) for a, b in labels]
-        fields.append(Field(name, values, _looks_like_labels(values)))
+        fields.append(Field(name, values, looks_like_labels(values)))
     return fields, lone
 
 
-def _looks_like_labels(values: list[tuple[str, str]]) -> bool:
+def looks_like_labels(values: list[tuple[str, str]]) -> bool:
     """Labels are short or recur. An output holds no schema to tell from."""
     distinct = {value for pair in values for value in pair}
     words = sum(len(value.split()) for value in distinct) / len(distinct)

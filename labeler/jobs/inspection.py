@@ -10,8 +10,8 @@ from labeler.engine.batch.book import BatchBook
 from labeler.engine.journal import JournalReader, journal_lock
 from labeler.engine.ledger import Ledger
 from labeler.engine.replay import Replay
+from labeler.jobs.esconv_job import plan_step_again
 from labeler.jobs.records import JobFiles, StepRecord
-from labeler.jobs.running import plan_step_again
 from labeler.jobs.streams import STANDARD, check_results_fit, tell, write_results
 from labeler.jobs.task_job import plan_task_again
 from labeler.providers import providers_for

@@ -66,6 +66,8 @@ class Ballot:
         return level < _MOST_LEVELS and bool(children) and all(self._is_closed(child, level + 1) for child in children)
 
     def count(self, votes: Sequence[Outcome]) -> Majority:
+        if pending := next((vote for vote in votes if vote.status == "pending"), None):  # Some are still in a batch.
+            return Majority(pending, None, {})
         valid = [(self._answer(as_json(vote.value)), vote) for vote in votes if vote.status == "ok"]
         failed = len(votes) - len(valid)
         if not valid:

@@ -41,6 +41,16 @@ def test_a_copy_of_a_built_in_task_runs_on_its_sample_with_its_edits(ws, kind, c
     assert ("EDITED" in packaged.out, "To use your copy" in packaged.err) == (False, True)
 
 
+def test_a_dry_run_counts_a_built_in_tasks_second_turn(ws):
+    ran = ws.labeler(*init(ws, "grammar"), "--set", "variant=two_turns", "--dry-run")
+    rows, calls = map(int, re.search(r"run +\d+ of (\d+) +(\d+)", ran.out).groups())
+    assert calls == 2 * rows
+
+
+def test_a_misspelt_task_is_not_taken_for_a_folder(ws):
+    assert ("labeler init grammar" in ws.labeler("init", "grammer").err, Path("grammer").exists()) == (True, False)
+
+
 def test_a_prompt_that_would_never_be_used_is_refused(ws):
     command = init(ws, "grammar", "mine")
     Path("mine/prompts/role.jinja").rename("mine/prompts/roll.jinja")
