@@ -88,6 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     add_flag(compare, "group", metavar="FIELD", help="the input field that names a row's dialogue or document")
     add_flag(compare, "json", action="store_true", help="print the figures, and every flip, as JSON")
 
+    _add_review_commands(commands)
+
     convert = add_command(commands, "convert", "validate or convert netconfig questions, or write a grammar submission")
     convert.add_argument("kind", choices=("grammar", "netconfig"), metavar="TASK", help="grammar or netconfig")
     add_flag(convert, "input", type=user_path, required=True, metavar="FILE", help="questions, or grammar's output")
@@ -113,6 +115,25 @@ def _parser() -> argparse.ArgumentParser:
     add_flag(demo, "out_dir", type=user_path, metavar="DIR", help="where its files go (default: data/demo)")
     add_flag(demo, "model", help="the model for steps 1 to 5")
     return parser
+
+
+def _add_review_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    review = add_command(commands, "review", "check and correct a judge's labels on a page, by keyboard")
+    audit = add_command(commands, "audit", "print a judge's precision, recall, kappa and corrected rates")
+    answers = audit.add_mutually_exclusive_group()
+    for command, group in ((review, review), (audit, answers)):
+        command.add_argument(
+            "path", type=user_path, metavar="PATH", help="an output of `labeler run`, or ESConv labels"
+        )
+        add_flag(group, "reviews", type=user_path, metavar="FILE", help="default: NAME.reviews.jsonl beside PATH")
+    add_flag(review, "host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
+    add_flag(review, "port", type=int, default=0, metavar="P", help="default: a free one")
+    add_flag(review, "examples", type=user_path, metavar="FILE", help="open no page; write few-shot examples here")
+    add_flag(review, "encoding", metavar="NAME", help="of PATH, such as cp949; by default it is detected")
+    add_flag(answers, "gold", type=user_path, metavar="FILE", help="right answers to a random sample of the rows")
+    add_flag(audit, "labelled_by", metavar="WHO", help="the person or model that made the gold labels")
+    add_flag(audit, "encoding", metavar="NAME", help="of the gold file, or else of PATH; by default it is detected")
+    add_flag(audit, "json", action="store_true", help="print the figures as JSON")
 
 
 def _add_esconv_flags(parser: argparse.ArgumentParser, name: str, paths: dict[str, str]) -> None:

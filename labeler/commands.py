@@ -108,6 +108,18 @@ def _compare(arguments: Namespace) -> None:
     print(json.dumps(figures, ensure_ascii=False, indent=1) if arguments.json else in_words(figures))
 
 
+def _review(arguments: Namespace) -> None:
+    from labeler.review.commands import run_review
+
+    run_review(arguments, _settings(arguments))
+
+
+def _audit(arguments: Namespace) -> None:
+    from labeler.review.commands import run_audit
+
+    run_audit(arguments)
+
+
 def _init(arguments: Namespace) -> None:
     from labeler.starter import init
 
@@ -149,6 +161,8 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "score": _score,
     "convert": _convert,
     "compare": _compare,
+    "review": _review,
+    "audit": _audit,
     "init": _init,
     "status": _status,
     "export": _export,

@@ -1,0 +1,73 @@
+"""`labeler review` and `labeler audit`. Only the page needs the `service` extra."""
+
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+
+from labeler.review.audit import audit
+from labeler.review.few_shot import few_shot
+from labeler.review.gold import gold_sample
+from labeler.review.labels import Labels, label_files, read_labels
+from labeler.review.sample import counted_as, reviewed_sample
+from labeler.review.wording import in_words
+from labelwright.console import notice, warn
+from labelwright.errors import InputError, missing_extra
+from labelwright.files import check_writable
+from labelwright.reviews import SUFFIX, read_reviews, reviews_path
+from labelwright.settings import Settings
+from labelwright.tables import write_rows
+
+
+def run_review(arguments: Namespace, settings: Settings) -> None:
+    labels, store = read_labels(arguments.path, arguments.encoding), _store(arguments)
+    if arguments.examples:
+        _export(labels, store, arguments.examples, label_files(arguments.path))
+        return
+    try:
+        from labeler.review.viewer import serve_labels
+    except ImportError as error:
+        raise missing_extra("service", error) from None
+    known = read_reviews(store).answers().keys() & labels.rows.keys()
+    check_writable(store)
+    notice(f"{len(labels.rows):,} rows, {len(known):,} of them reviewed. Reviews go to {store}. Ctrl-C stops.")
+    serve_labels(arguments.path, labels, store, arguments.encoding, settings, arguments.host, arguments.port)
+
+
+def run_audit(arguments: Namespace) -> None:
+    if arguments.gold:
+        labels = read_labels(arguments.path)
+        if arguments.gold.resolve() in [file.resolve() for file in label_files(arguments.path)]:
+            raise InputError(f"{arguments.gold} holds the judge's own labels. Give --gold a file of right answers.")
+        sample = gold_sample(labels, arguments.gold, arguments.encoding, arguments.labelled_by)
+    elif arguments.labelled_by:
+        raise InputError("--labelled-by is for --gold. Each review records who made it.")
+    elif arguments.reviews and not arguments.reviews.exists():
+        raise InputError(f"{arguments.reviews} does not exist. Check --reviews.")
+    else:
+        labels = read_labels(arguments.path, arguments.encoding)
+        sample = reviewed_sample(labels, read_reviews(_store(arguments)))
+    figures = audit(labels, sample)
+    print(figures.model_dump_json(indent=1) if arguments.json else in_words(figures))
+
+
+def _store(arguments: Namespace) -> Path:
+    store: Path = arguments.reviews or reviews_path(arguments.path)
+    if not store.name.endswith(SUFFIX):
+        raise InputError(f"--reviews {store}: the name of a file of reviews ends in {SUFFIX}. Check the path.")
+    return store
+
+
+def _export(labels: Labels, store: Path, output: Path, sources: list[Path]) -> None:
+    if output.name.endswith(SUFFIX) or output.resolve() in [file.resolve() for file in (store, *sources)]:
+        raise InputError(f"{output} is for labels or reviews. Give --examples another file.")
+    if output.suffix.lower() not in (".jsonl", ".json"):
+        raise InputError(f"{output}: examples are written as .jsonl or .json. Change the name.")
+    found = few_shot(labels, read_reviews(store))
+    if not found.examples:
+        raise InputError(found.why_empty())
+    write_rows(output, lambda: found.examples)
+    by = Counter(example["reviewed_by"] for example in found.examples)
+    authors = ", ".join(f"{count:,} reviewed by {author}" for author, count in by.items())
+    print(f"Examples in {output}: {authors}. Left out: {found.describe_left_out()}.")
+    if found.stale:
+        warn(f"{counted_as(found.stale, 'example')} corrected but for free text, which may argue for the wrong label.")

@@ -1,0 +1,138 @@
+"""What a reviewer sees next, and what may be recorded."""
+
+import json
+import unicodedata
+from typing import Any
+
+from pydantic import BaseModel
+
+from labeler.comparing.runs import as_text, leaves
+from labeler.review.display import Block, Ground, blocks_of, grounds_of
+from labeler.review.fields import ABSENT, Field, distinct, output_of
+from labeler.review.labels import Labels, Row
+from labeler.review.sample import audited
+from labelwright.errors import InputError
+from labelwright.files import parse_json
+from labelwright.reviews import Entry, Queue, Reviews
+
+
+class Shown(BaseModel):
+    """`judged` is null for a failed row. `review` is the answer that stands, if the row has one."""
+
+    key: str
+    title: str
+    blocks: list[Block]
+    judged: Any
+    grounds: list[Ground]
+    doubts: list[str]
+    review: Entry | None
+
+
+class Count(BaseModel):
+    done: int
+    total: int
+
+
+class Desk(BaseModel):
+    """`row` is null when the queue is empty. `latest` holds each reviewer's last entry, for undoing."""
+
+    fields: list[Field]
+    queues: dict[Queue, Count]
+    row: Shown | None
+    latest: list[Entry]
+    warnings: list[str]
+
+
+def desk(labels: Labels, reviews: Reviews, queue: Queue, text: str, after: str | None, key: str | None) -> Desk:
+    """`key` asks for one row. Otherwise it is the queue's first, or in a search the first that follows `after`."""
+    answers, entries = reviews.answers(), [entry for entry in reviews.standing() if entry.row in labels.rows]
+    doubtful = sorted((row for row in labels.order if row.doubts), key=_urgency)
+    matches = _matches(labels, text) if queue == "search" else list(labels.rows.values())
+    keys = [row.key for row in matches]
+    passed = keys.index(key) if key in keys else keys.index(after) + 1 if after in keys else 0
+    queues: dict[Queue, tuple[list[Row], set[str]]] = {
+        # A row that was answered in another queue comes again in its turn, or the sample would lack doubtful rows.
+        "audit": (labels.order, audited(reviews)),
+        "doubtful": (doubtful, answers.keys() | {entry.row for entry in entries if entry.queue == "doubtful"}),
+        "search": (matches, set(keys[:passed])),
+    }
+    rows, done = queues[queue]
+    row = _row(labels, key) if key else next((row for row in rows if row.key not in done), None)
+    return Desk(
+        fields=[_with_added_options(field, list(answers.values())) for field in labels.fields],
+        queues={
+            name: Count(done=sum(row.key in done for row in rows), total=len(rows))
+            for name, (rows, done) in queues.items()
+        },
+        row=_shown(row, labels, answers.get(row.key), queue) if row else None,
+        latest=list({entry.author: entry for entry in entries}.values()),
+        warnings=reviews.warnings(),
+    )
+
+
+def checked(entry: Entry, labels: Labels, reviews: Reviews) -> Entry:
+    """The entry as it may be stored."""
+    _row(labels, entry.row)
+    if entry.undoes and ((undone := reviews.entries.get(entry.undoes)) is None or undone.action == "undo"):
+        raise InputError("`undoes` names no answer or skip. Reload the page.")
+    if entry.action == "answer":
+        try:
+            output = parse_json(json.dumps([entry.output]))[0]
+        except ValueError as error:
+            raise InputError(f"the answer is {error}. Simplify it.") from None
+        values = [(field, field.value_in(output)) for field in labels.fields]
+        for field, value in values:
+            field.require(value)
+        entry = entry.model_copy(update={"output": output_of(values)})
+    if reviews.entries.get(entry.id, entry) != entry:
+        raise InputError("another review has that `id`. Give each its own.")
+    return entry
+
+
+def _row(labels: Labels, key: str) -> Row:
+    if key not in labels.rows:
+        raise InputError("that row is not among the labels, which may have been replaced. Reload the page.")
+    return labels.rows[key]
+
+
+def _urgency(row: Row) -> tuple[bool, float, int]:
+    """A failed row comes last, since running the job again may label it."""
+    confidence = row.line.get("confidence")
+    return row.output is None, confidence if isinstance(confidence, float) else 1, -len(row.doubts)
+
+
+def _matches(labels: Labels, text: str) -> list[Row]:
+    def plain(words: str) -> str:
+        return unicodedata.normalize("NFC", words).casefold().strip()
+
+    def has(row: Row) -> bool:
+        values = [row.line["id"], *(value for _, value in leaves({"in": row.input, "out": row.output}))]
+        return sought in plain("\n".join(map(as_text, values)))
+
+    sought = plain(text)
+    return [row for row in labels.rows.values() if not sought or has(row)]
+
+
+def _with_added_options(field: Field, answers: list[Entry]) -> Field:
+    """They go last, so that the keys of the others stay as they were."""
+    if field.kind not in ("choice", "set"):
+        return field
+    values = (value for entry in answers if (value := field.value_in(entry.output)) is not ABSENT)
+    items = (item for value in values for item in field.items(value) if isinstance(item, str | int | float))
+    added = distinct(item for item in items if item not in field.options)
+    return field.model_copy(update={"options": [*field.options, *added]})
+
+
+def _shown(row: Row, labels: Labels, review: Entry | None, queue: Queue) -> Shown:
+    """In the audit nothing may tell that a turn was rewritten, and its session's name would."""
+    is_blind = queue == "audit" and labels.task == "esconv"
+    name = f"{min(row.dialogues, default='')}, turn {row.input['turn_id']}" if is_blind else as_text(row.line["id"])
+    return Shown(
+        key=row.key,
+        title=name if labels.task == "esconv" else f"Row {name}",
+        blocks=blocks_of(row, labels),
+        judged=row.output,
+        grounds=grounds_of(row, labels),
+        doubts=row.doubts if queue != "audit" or row.output is None else [],
+        review=review,
+    )

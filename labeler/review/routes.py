@@ -1,0 +1,127 @@
+"""The page and the routes behind it, for `labeler serve` and `labeler review` alike."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Protocol
+
+from fastapi import FastAPI, HTTPException, Query, Response
+
+from labeler.review.audit import Audit, audit
+from labeler.review.few_shot import few_shot
+from labeler.review.labels import Labels, label_files, read_labels
+from labeler.review.queues import Desk, checked, desk
+from labeler.review.sample import reviewed_sample
+from labeler.service.access import STATIC
+from labelwright.errors import InputError
+from labelwright.files import json_line
+from labelwright.reviews import Entry, Key, Queue, append_review, read_reviews, reviews_path
+
+_PAGE = Path(__file__).parent / "page"
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+_KEPT_SECONDS = 60
+
+
+class Runs(Protocol):
+    def __call__(self, job_id: str, /) -> Path:
+        """The job's output. Its reviews go beside it, in the same folder. Called in a worker thread.
+
+        Raises HTTPException for a job that is unknown or has no output yet.
+        """
+
+
+class _Shelf:
+    """The labels that were read last. They go after a while, so that a deleted job's rows do not stay in memory."""
+
+    def __init__(self, encoding: str | None, meanings: Mapping[str, tuple[str, str]]) -> None:
+        self._encoding, self._meanings, self._lock = encoding, meanings, threading.Lock()
+        self._kept: dict[object, Labels] = {}
+
+    def labels(self, path: Path) -> Labels:
+        with self._lock:
+            try:
+                state = tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in label_files(path))
+            except FileNotFoundError:
+                raise HTTPException(409, "This job has no labels yet. Try again when it has finished.") from None
+            if (labels := self._kept.get(state)) is None:
+                labels = self._kept[state] = read_labels(path, self._encoding)
+                for field in labels.fields if labels.task == "esconv" else ():
+                    field.title, field.description = self._meanings.get(field.name, ("", ""))
+                timer = threading.Timer(_KEPT_SECONDS + len(labels.rows) / 100, self._kept.pop, [state, None])
+                timer.daemon = True
+                timer.start()
+            return labels
+
+
+def mount(
+    app: FastAPI,
+    runs: Runs,
+    *,
+    reviews: Path | None = None,
+    encoding: str | None = None,
+    meanings: Mapping[str, tuple[str, str]] | None = None,
+) -> None:
+    """`reviews` replaces their usual file. `meanings` gives each ESConv label's name and definition."""
+    shelf = _Shelf(encoding, meanings or {})
+    files = {file.name: file for file in _PAGE.iterdir() if file.suffix in _TYPES}
+
+    def opened(job_id: str) -> tuple[Labels, Path]:
+        path = runs(job_id)
+        return shelf.labels(path), reviews or reviews_path(path)
+
+    @app.get(STATIC + "{name}", include_in_schema=False)
+    def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        headers = {"content-security-policy": _POLICY}
+        return Response(files[name].read_bytes(), headers=headers, media_type=_TYPES[files[name].suffix])
+
+    @app.get("/", include_in_schema=False)
+    def page() -> Response:
+        return static("index.html")
+
+    @app.get("/jobs/{job_id}/queue")
+    def next_row(
+        job_id: str,
+        queue: Queue = "audit",
+        text: Annotated[str, Query(max_length=200, description="What a `search` looks for.")] = "",
+        after: Annotated[Key | None, Query(description="The row that a `search` last gave.")] = None,
+        row: Annotated[Key | None, Query(description="Gives this row in place of the next.")] = None,
+    ) -> Desk:
+        """The next row to review."""
+        labels, store = opened(job_id)
+        return desk(labels, read_reviews(store), queue, text, after, row)
+
+    @app.post("/jobs/{job_id}/reviews", status_code=204)
+    def record_review(job_id: str, entry: Entry) -> None:
+        """Record an answer, a skip or an undo. Choose its `id` at random: sending it again records nothing more."""
+        labels, store = opened(job_id)
+        known = read_reviews(store)
+        entry = checked(entry, labels, known)
+        try:
+            if entry.id not in known.entries:
+                append_review(store, entry)
+        except OSError as error:
+            reason = error.strerror or "another process holds its lock"
+            raise HTTPException(507, f"Cannot write to {store.name} ({reason}). Fix that, then try again.") from None
+
+    @app.get("/jobs/{job_id}/audit")
+    def judge_figures(job_id: str) -> Audit:
+        """The judge's figures against the reviews of the random sample, with 95% intervals."""
+        labels, store = opened(job_id)
+        return audit(labels, reviewed_sample(labels, read_reviews(store)))
+
+    @app.get(
+        "/jobs/{job_id}/examples", response_class=Response, responses={200: {"content": {"application/jsonl": {}}}}
+    )
+    def few_shot_examples(job_id: str) -> Response:
+        """Reviewed rows as a task's `examples`, without the audit's and the test split's."""
+        labels, store = opened(job_id)
+        found = few_shot(labels, read_reviews(store))
+        if not found.examples:
+            raise InputError(found.why_empty())
+        return Response(b"".join(map(json_line, found.examples)), media_type="application/jsonl")

@@ -1,0 +1,58 @@
+"""Which answers count towards the figures."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any, Literal
+
+from labeler.review.labels import Labels, Row
+from labelwright.reviews import Reviews
+
+
+@dataclass
+class Sample:
+    """Right answers to rows drawn at random. `by` counts them by who gave them, and `weight` is what each is worth."""
+
+    source: Literal["reviews", "gold"]
+    answers: dict[str, Any] = field(default_factory=dict)
+    by: Counter[str] = field(default_factory=Counter)
+    skipped: int = 0
+    uncounted: int = 0
+    weight: float = 1
+    warnings: list[str] = field(default_factory=list)
+
+
+def audited(reviews: Reviews) -> set[str]:
+    return {entry.row for entry in reviews.standing() if entry.queue == "audit"}
+
+
+def drawn(labels: Labels, reviews: Reviews) -> list[Row]:
+    """The random order up to its first gap. Whatever lies beyond a gap was chosen, and not drawn."""
+    done = audited(reviews)
+    return list(takewhile(lambda row: row.key in done, labels.order))
+
+
+def reviewed_sample(labels: Labels, reviews: Reviews) -> Sample:
+    answers, rows = reviews.answers(), drawn(labels, reviews)
+    counted = [answers[row.key] for row in rows if row.key in answers]
+    here = answers.keys() & labels.rows.keys()
+    sample = Sample(
+        "reviews",
+        {entry.row: entry.output for entry in counted},
+        Counter(entry.author for entry in counted),
+        skipped=len(rows) - len(counted),
+        uncounted=len(here) - len(counted),
+        warnings=reviews.warnings(),
+    )
+    if waiting := len(audited(reviews) & labels.rows.keys()) - len(rows):
+        sample.warnings.append(
+            f"{counted_as(waiting, 'audited row')} not counted yet: the random order has unreviewed rows before them, "
+            "as after rows were added. The audit queue shows those next."
+        )
+    if absent := len(answers) - len(here):
+        sample.warnings.append(f"{counted_as(absent, 'reviewed row')} not among these labels, going by their content.")
+    return sample
+
+
+def counted_as(count: int, noun: str) -> str:
+    return f"1 {noun} is" if count == 1 else f"{count:,} {noun}s are"

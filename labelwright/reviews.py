@@ -1,0 +1,173 @@
+"""Reviews of a judge's labels: an append-only JSON Lines file beside them, keyed by each row's content."""
+
+import hashlib
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from filelock import FileLock
+from pydantic import BaseModel, Field, StringConstraints, model_validator
+
+from labelwright.errors import InputError
+from labelwright.files import json_line, parse_json, validated
+from labelwright.layout import labeled_files
+
+VERSION = 1
+SUFFIX = ".reviews.jsonl"
+
+Key = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+Queue = Literal["audit", "doubtful", "search"]
+
+_EARLIER = re.compile(r"\.earlier-\d+$")
+_NOT_CONTENT = ("id", "split")
+_LOCK_SECONDS = 30
+
+
+class Entry(BaseModel):
+    """What a reviewer did. `output` has the shape of the judge's, and an undo names the `id` that it takes back."""
+
+    id: Key
+    action: Literal["answer", "skip", "undo"]
+    row: Key
+    queue: Queue
+    by: Literal["person", "model"]
+    name: str = Field("", max_length=100, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
+    output: Any = None
+    note: str = Field("", max_length=4000)
+    undoes: Key | None = None
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if (self.action == "answer") != (self.output is not None):
+            raise ValueError("an answer needs an `output`, and nothing else has one")
+        if (self.action == "undo") != (self.undoes is not None):
+            raise ValueError("an undo needs `undoes`, and nothing else has it")
+        return self
+
+    @property
+    def author(self) -> str:
+        return f"a {self.by}" + (f" ({self.name})" if self.name else "")
+
+
+@dataclass
+class Reviews:
+    """What stands once the undone entries are taken out. `damaged` holds the numbers of lines that were cut short."""
+
+    path: Path
+    entries: dict[str, Entry] = field(default_factory=dict)
+    undone: set[str] = field(default_factory=set)
+    damaged: list[int] = field(default_factory=list)
+
+    def standing(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.action != "undo" and entry.id not in self.undone]
+
+    def answers(self) -> dict[str, Entry]:
+        """By row: the latest answer, but never a model's over a person's."""
+        answers = [entry for entry in self.standing() if entry.action == "answer"]
+        return {entry.row: entry for entry in sorted(answers, key=lambda entry: entry.by == "person")}
+
+    def warnings(self) -> list[str]:
+        lines = ", ".join(map(str, self.damaged[:5])) + (", ..." if len(self.damaged) > 5 else "")
+        return [f"{self.path.name}, line {lines}: cut short or damaged, so ignored. Delete it."] if lines else []
+
+
+def reviews_path(labels: Path) -> Path:
+    """ESConv's three splits share one file, as do an output and the earlier labels that it replaced."""
+    if labels.is_dir() or labels in labeled_files(labels.parent).values():
+        folder = labels if labels.is_dir() else labels.parent
+        return (folder.with_name(_EARLIER.sub("", folder.name)) if folder.name else folder) / f"labeled_turns{SUFFIX}"
+    return labels.with_name(_EARLIER.sub("", labels.stem) + SUFFIX)
+
+
+def is_turn(row: Mapping[str, Any]) -> bool:
+    context = row.get("context_turns")
+    return "response" in row and isinstance(context, list) and all(isinstance(turn, dict) for turn in context)
+
+
+def row_key(row: Mapping[str, Any]) -> str:
+    """Of an ESConv turn, or of a `labeler run` line's input. Stored for ever, so this must never change."""
+    content: Any
+    if is_turn(row):
+        context = [[turn.get("speaker"), turn.get("text")] for turn in row["context_turns"]]
+        content = _spelled([row.get("situation"), context, row["response"]])
+    else:
+        content = _spelled({name: value for name, value in row.items() if name not in _NOT_CONTENT}) or _spelled(row)
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _spelled(value: Any) -> Any:
+    """The same, whether the row came through JSON or through a table, which has only text and empty cells."""
+    if isinstance(value, Mapping):
+        return {name: text for name, item in value.items() if (text := _spelled(item)) != ""}
+    if isinstance(value, list):
+        return [_spelled(item) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
+    return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
+
+
+def overlaid(judged: Any, reviewed: Any) -> Any:
+    """The reviewer's output, with the judge's for any field that the review does not have."""
+    if isinstance(judged, dict) and isinstance(reviewed, dict):
+        return judged | {name: overlaid(judged.get(name), value) for name, value in reviewed.items()}
+    return reviewed
+
+
+def read_reviews(path: Path) -> Reviews:
+    reviews = Reviews(path)
+    try:
+        *lines, last = path.read_bytes().split(b"\n")
+    except (FileNotFoundError, NotADirectoryError):
+        return reviews
+    for number, line in enumerate([*lines, last], start=1):
+        try:
+            record = parse_json(line.decode("utf-8-sig"))
+        except ValueError:
+            # With no line end, it may be one that another process is writing.
+            reviews.damaged += [number] if line.strip() and number <= len(lines) else []
+            continue
+        where = f"{path}, line {number}"
+        if not isinstance(record, dict) or "version" not in record:
+            raise InputError(f"{where} is not a review. Move the file away, or remove that line.")
+        if record["version"] != VERSION:
+            raise InputError(f"{where} is from a newer Labelwright (version {record['version']}). Upgrade.")
+        entry = validated(record, Entry, where)
+        reviews.entries.setdefault(entry.id, entry)
+        reviews.undone.update(filter(None, [entry.undoes]))
+    return reviews
+
+
+def append_review(path: Path, entry: Entry) -> None:
+    """On disk when this returns, and not there if it raises OSError. A repeated `id` counts once on reading."""
+    stamp = {"version": VERSION, "at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")}
+    line = json_line(stamp | entry.model_dump(exclude_defaults=True))
+    path.parent.stat()  # The lock would bring a deleted job's folder back.
+    with FileLock(path.with_name(f".{path.name}.lock"), _LOCK_SECONDS), path.open("ab+", buffering=0) as file:
+        if size := file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            line = line if file.read(1) == b"\n" else b"\n" + line
+        try:
+            while line:
+                line = line[file.write(line) :]
+            os.fsync(file.fileno())
+            if not size:
+                _sync_folder(path.parent)
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
