@@ -32,6 +32,11 @@ run:
   batch_poll: 30                        # seconds between looks at a batch
   cancel_batches: false                 # first cancel the open batches, keeping their finished replies
 
+service:                                # labeler serve
+  tasks: {}                             # names for your task files, relative to this file: {reviews: reviews.yaml}
+  retention_days: 30                    # a job is deleted this long after it ends; null keeps it
+  max_upload_mib: 64
+
 prices:                                 # dollars per million tokens
   gpt-4o-mini: {input: 0.15, cached_input: 0.075, output: 0.60}
   gpt-6-luna: {input: 0.10, cached_input: 0.01, cache_write: 0.125, output: 0.50}  # from secondary sources

@@ -119,6 +119,12 @@ class Run(Section):
     cancel_batches: bool
 
 
+class Service(Section):
+    tasks: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], UserPath]
+    retention_days: Annotated[float, Field(gt=0, le=36_500)] | None
+    max_upload_mib: PositiveInt
+
+
 class Price(Section):
     """Dollars per million tokens."""
 
@@ -203,6 +209,7 @@ class Settings(Section):
     paths: Paths
     llm: Llm
     run: Run
+    service: Service
     prices: dict[str, Price]
     retirements: dict[str, date]
     labels: dict[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")], Label]

@@ -30,15 +30,20 @@ _RESUME = "Every reply so far is saved: run the same command again to resume."
 
 class LiveJob:
     def __init__(self, files: JobFiles, settings: Settings, *, retry_failed: bool, shared: Gate | None = None) -> None:
-        """A `shared` gate, with its limits and connections, outlives the job."""
+        """A `shared` gate, with its limits and connections, outlives the job, and its owner does the reporting."""
         self._files, self._owns_gate = files, shared is None
-        if not files.journal.exists():
+        if self._owns_gate and not files.journal.exists():
             notice(f"Starting a new journal: {files.journal}")
         gate = shared or Gate(providers_for(settings.llm), settings.run)
         self._engine = Engine(gate, files.journal, settings, retry_failed=retry_failed)
         self._record: JobRecord = files.read()
         self._signalled_at: float | None = None
-        _warn_of_retirement(settings)
+        if self._owns_gate:
+            warn_of_retirement(settings)
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine
 
     async def run(self, plan: Plan, stamp: StepRun, recipe: dict[str, Any], tell: Callable[[str], None]) -> None:
         """A step of a command, which owns the process and its signals."""
@@ -71,13 +76,13 @@ class LiveJob:
             record.state = _state(plan, report)
         except LabelwrightError as error:
             record.state, record.note = "stopped", str(error)
-            if isinstance(error, Stopped | TooManyFailures):
+            if self._owns_gate and isinstance(error, Stopped | TooManyFailures):
                 raise type(error)(f"Stopped: {error} {_RESUME}") from None
             raise
         finally:
             over.set()
             await watcher
-            if results.done or self._engine.caller.sent:
+            if self._owns_gate and (results.done or self._engine.caller.sent):
                 notice(progress.summary())
         return report
 
@@ -91,7 +96,8 @@ class LiveJob:
                     await asyncio.to_thread(self._files.write, self._record)
             if is_last:
                 return
-            progress.show()
+            if self._owns_gate:
+                progress.show()
             with suppress(TimeoutError):
                 await asyncio.wait_for(over.wait(), _TICK_SECONDS)
 
@@ -129,7 +135,7 @@ def _state(plan: Plan, report: Report) -> Literal["limited", "failed", "finished
     return "limited" if plan.is_limited else "failed" if report.failure else "finished"
 
 
-def _warn_of_retirement(settings: Settings) -> None:
+def warn_of_retirement(settings: Settings) -> None:
     model = settings.llm.model
     day = settings.retirements.get(model) or settings.retirements.get(without_date(model))
     if day and (left := (day - date.today()).days) <= _RETIREMENT_WARNING_DAYS:

@@ -36,6 +36,11 @@ class JobFiles:
     def all_in(cls, checkpoints: Path) -> list["JobFiles"]:
         return [cls(checkpoints, path.name.removesuffix(SUFFIX)) for path in sorted(checkpoints.glob(f"*{SUFFIX}"))]
 
+    def paths(self) -> list[Path]:
+        """All that may hold a row or a reply, what a kill left half written included. The journal comes last."""
+        rewritten = [self.spool, self._record]
+        return [*(path.with_name(f".{path.name}.partial") for path in rewritten), *rewritten, self.journal]
+
     def read(self) -> JobRecord:
         try:
             return JobRecord.model_validate_json(self._record.read_bytes())

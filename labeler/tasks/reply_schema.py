@@ -43,7 +43,7 @@ def load_schema(schema: Schema | str | type[BaseModel] | None, folder: Path, whe
     if schema is None:
         return ReplySchema(None, lambda _: plain_answer)
     if isinstance(schema, dict):
-        return _from_json_schema(schema, where)
+        return from_json_schema(schema, where)
     if isinstance(schema, str):
         path = class_file(schema, folder)
         return _from_class(_imported(path, schema.rpartition(":")[2], where), str(path))
@@ -54,13 +54,16 @@ def class_file(reference: str, folder: Path) -> Path:
     return folder / reference.rpartition(":")[0]
 
 
-def _from_json_schema(schema: Schema, where: str) -> ReplySchema:
+def from_json_schema(
+    schema: Schema, where: str, patterns: jsonschema_rs.RegexOptions | None = None, longest_explained: int = sys.maxsize
+) -> ReplySchema:
+    """A reply of over `longest_explained` characters is checked, but its errors are not listed."""
     if "properties" in schema:
         schema = {"type": "object", **schema}
     if not schema.keys() & {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}:
         raise InputError(f"{where}: this schema would accept any reply. Put its fields under `properties:`.")
     try:
-        validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch)
+        validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch, pattern_options=patterns)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise InputError(f"{where}: not a valid JSON Schema ({str(error).splitlines()[0]}). Fix `schema`.") from None
     if slip := next(slips(schema), None):
@@ -72,6 +75,8 @@ def _from_json_schema(schema: Schema, where: str) -> ReplySchema:
     def check(text: str) -> Any:
         value = json_answer(text)
         if not validator.is_valid(value):
+            if len(text) > longest_explained:
+                raise Invalid("the reply does not follow the schema")
             errors = sorted(f"{_path(error)}{error.message[:200]}" for error in validator.iter_errors(value))
             raise Invalid("; ".join(errors[:4]))
         return value

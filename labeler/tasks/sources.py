@@ -21,6 +21,8 @@ class Source:
 
     name: str
     rows: Rows
+    # Known only of rows that were counted and found sound before.
+    count: int | None = None
 
 
 def file_source(task: Task, path: Path, encoding: str | None) -> Source:

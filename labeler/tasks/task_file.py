@@ -63,6 +63,8 @@ def own_definition(path: Path, content: dict[str, Any]) -> Definition:
 
 
 class OwnTask(Task):
+    _step = Step
+
     def __init__(self, definition: Definition, settings: Settings, *, keeps_instances: bool = False) -> None:
         """With `keeps_instances`, a Pydantic class's output is its instance, and not JSON."""
         where, folder = str(definition.path), definition.path.parent
@@ -72,7 +74,8 @@ class OwnTask(Task):
                 f"{where}: `prompts` is for a built-in task. Add its `kind`, or write `user` in this file."
             )
         self._is_chain = file.steps is not None
-        self._steps = _chain(file, folder, where, settings) if file.steps else {"": Step(file, folder, where)}
+        make = self._step
+        self._steps = _chain(make, file, folder, where, settings) if file.steps else {"": make(file, folder, where)}
         *self._earlier, self._last = self._steps.values()
         self._is_plain = not self._is_chain and file.votes == 1
         self._keeps_instances = keeps_instances
@@ -162,7 +165,7 @@ def _in_row(path: tuple[str, ...]) -> tuple[str, ...]:
     return path[1:] if path[0] == "row" else path
 
 
-def _chain(file: _TaskFile, folder: Path, where: str, settings: Settings) -> dict[str, Step]:
+def _chain(make: type[Step], file: _TaskFile, folder: Path, where: str, settings: Settings) -> dict[str, Step]:
     for key in ("system", "user", "reply_schema", "examples"):
         if getattr(file, key) is not None:
             raise InputError(f"{where}: beside `steps`, `{key.removeprefix('reply_')}` is unused. Move it into a step.")
@@ -176,7 +179,7 @@ def _chain(file: _TaskFile, folder: Path, where: str, settings: Settings) -> dic
         shared += ["max_tokens"] if settings.llm.max_tokens else []
         shared += ["votes", "vote_on"] if keys is file.steps[-1] else []
         own = keys.model_copy(update={key: given[key] for key in shared if key in given})
-        step = Step(own, folder, f"{where}, step {keys.name}")
+        step = make(own, folder, f"{where}, step {keys.name}")
         for use in step.uses:
             if use.path[0] == "steps" and len(use.path) > 1:
                 _check_reference(use.path[1:], steps, step.where)

@@ -32,7 +32,7 @@ def plan_task(
     limit: int | None = None,
 ) -> Plan:
     """`write` stores the results, and says where."""
-    available = _count_sound_rows(task, source)
+    available = source.count or _count_sound_rows(task, source)
     if purpose != "export":
         task.explain()
     total, options = min(available, limit or available), task.options

@@ -43,20 +43,23 @@ class StepKeys(Section):
 
 
 class Step:
+    _template = Template
+    _load_schema = staticmethod(load_schema)
+
     def __init__(self, keys: StepKeys, folder: Path, where: str) -> None:
         if keys.user is None:
             raise InputError(f'{where}: there is no prompt. Add one, such as `user: "Review: {{{{ text }}}}"`.')
         self.keys, self.where = keys, where
         self._system, self._user = (
-            Template(keys.system or "", f"{where}, `system`"),
-            Template(keys.user, f"{where}, `user`"),
+            self._template(keys.system or "", f"{where}, `system`"),
+            self._template(keys.user, f"{where}, `user`"),
         )
         if self._user.constant is not None and self._system.constant is not None:
             raise InputError(
                 f"{where}: the prompt uses no field of the row. Write one in double braces: {{{{ text }}}}."
             )
         self.uses = [*self._system.uses, *self._user.uses]
-        self.schema = load_schema(keys.reply_schema, folder, where)
+        self.schema = self._load_schema(keys.reply_schema, folder, where)
         self._shape = ""
         if self.schema.sent is not None:
             self._shape = ("\n\n" if keys.system else "") + _SHAPE + json.dumps(self.schema.sent, ensure_ascii=False)

@@ -24,7 +24,12 @@ class _Missing(jinja2.StrictUndefined):
         return False
 
 
-class _Environment(ImmutableSandboxedEnvironment):
+class Environment(ImmutableSandboxedEnvironment):
+    def __init__(self) -> None:
+        super().__init__(undefined=_Missing, finalize=_as_text, trim_blocks=True, lstrip_blocks=True)
+        self.filters["quoted"] = _quoted
+        self.globals = {"range": self.globals["range"]}
+
     def getattr(self, obj: Any, attribute: str) -> Any:
         # A field called `items` or `values` must win over the method of that name.
         return obj[attribute] if isinstance(obj, dict) and attribute in obj else super().getattr(obj, attribute)
@@ -38,9 +43,7 @@ def _as_text(value: object) -> object:
     return _quoted(value) if isinstance(value, dict | list | bool | None) else value
 
 
-_ENVIRONMENT = _Environment(undefined=_Missing, finalize=_as_text, trim_blocks=True, lstrip_blocks=True)
-_ENVIRONMENT.filters["quoted"] = _quoted
-_ENVIRONMENT.globals = {"range": _ENVIRONMENT.globals["range"]}
+_ENVIRONMENT = Environment()
 
 
 def _refuse_what_fails_later(tree: nodes.Template) -> None:
@@ -61,13 +64,13 @@ def fields_of(row: dict[str, Any]) -> dict[str, Any]:
 
 
 class Template:
+    _environment = _ENVIRONMENT
+
     def __init__(self, source: str, where: str) -> None:
         self.source = source
         try:
-            tree = _ENVIRONMENT.parse(source)
-            _refuse_what_fails_later(tree)
-            self.uses = uses_in(tree)
-            self._template = _ENVIRONMENT.from_string(source)
+            self.uses = uses_in(self._parsed())
+            self._template = self._compiled()
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{where}, template line {error.lineno}: {error.message} Fix the Jinja there.") from None
         except RecursionError:
@@ -75,12 +78,20 @@ class Template:
         is_plain = not any(mark in source for mark in ("{{", "{%", "{#"))
         self.constant = self._template.render() if is_plain else None
 
+    def _parsed(self) -> nodes.Template:
+        tree = self._environment.parse(self.source)
+        _refuse_what_fails_later(tree)
+        return tree
+
+    def _compiled(self) -> jinja2.Template:
+        return self._environment.from_string(self.source)
+
     def render(self, fields: Mapping[str, Any]) -> str:
         if self.constant is not None:
             return self.constant
         try:
             # Jinja's own `render` walks its globals for every row, which costs more than most templates do.
-            context = Context(_ENVIRONMENT, {**_ENVIRONMENT.globals, **fields}, None, self._template.blocks)
+            context = Context(self._environment, {**_ENVIRONMENT.globals, **fields}, None, self._template.blocks)
             return "".join(self._template.root_render_func(context))
         except jinja2.UndefinedError as error:
             raise RowError(f"the template needs a field that is missing or null ({error})") from None
