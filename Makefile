@@ -41,7 +41,7 @@ $(VENV)/.installed: pyproject.toml
 		|| $(BIN)/pip install -qq '$(TORCH_CPU)' --extra-index-url https://download.pytorch.org/whl/cpu \
 		|| echo "The CPU build cannot be had here, so the default build follows (several GB)."; \
 	fi
-	$(BIN)/pip install -qq -e '.[local,parquet,service,train,dev]'
+	$(BIN)/pip install -qq -e '.[local,parquet,ray,service,train,dev]'
 	@touch $@
 
 demo: install ## all seven steps on the starter set, with no key

@@ -70,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
         help="change a key of the task file; dots reach inside, and the value is YAML",
     )
     add_flag(run, "votes", type=_positive, metavar="N", help="ask N times; the majority's share is the confidence")
+    add_flag(run, "ray", metavar="ADDRESS", help="spread the rows over a Ray cluster: HOST:PORT, auto or local")
+    add_flag(run, "workers", type=_positive, metavar="N", help="with --ray; default: one for each CPU of the cluster")
     add_flag(run, "mask", action="store_true", help="mask personal details before a row is sent or stored")
     _add_model_flags(run)
 

@@ -32,7 +32,13 @@ def _settings(arguments: Namespace) -> Settings:
 
 def _mode(arguments: Namespace) -> Mode:
     given = vars(arguments)
-    return Mode(given.get("limit"), given.get("dry_run", False), given.get("retry_failed", False))
+    return Mode(
+        given.get("limit"),
+        given.get("dry_run", False),
+        given.get("retry_failed", False),
+        given.get("ray"),
+        given.get("workers"),
+    )
 
 
 def _layout(arguments: Namespace, settings: Settings) -> Layout:

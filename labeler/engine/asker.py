@@ -32,6 +32,12 @@ class Asker:
         self._identity = orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)
         self._retry_failed = retry_failed
         self._in_flight: dict[str, list[asyncio.Future[Entry]]] = {}
+        self._read: dict[str, Entry] | None = None
+
+    def keep_what_is_read(self) -> dict[str, Entry]:
+        """Gives a dictionary that fills with the journal's entries for the questions asked from now on."""
+        self._read = {}
+        return self._read
 
     async def ask(self, step: str, request: Request, check: Check) -> Outcome:
         fetched: list[bool] = []
@@ -82,6 +88,8 @@ class Asker:
         """Appends to `fetched`, for each call made, whether its failing would say nothing about this run."""
         key = self._key(request)
         stored = self._journal.get(key)
+        if stored and self._read is not None:
+            self._read[key] = stored
         if stored and (self._journal.is_from_this_run(key) or not (afresh or _is_worth_redoing(stored, request))):
             return stored
         if key in self._in_flight:

@@ -126,10 +126,8 @@ class Caller:
                 raise
             if isinstance(result, Reply):
                 return await self._replied(call, turn, result, hold, cap)
-            if result.unit == "tokens" and self._is_outsized(call):
-                member.pacer.refund_tokens(ticket)  # Its 429 says nothing about the pace of the others.
-            else:
-                member.pacer.failed(self._loop.time(), ticket, result)
+            is_its_own_fault = result.unit == "tokens" and self._is_outsized(call)
+            member.failed(self._loop.time(), ticket, None if is_its_own_fault else result)
             if result.kind in ("lost", "timeout"):
                 await self._till.write_unconfirmed({"step": call.step}, hold, call.most_input, cap)
             else:
@@ -139,7 +137,7 @@ class Caller:
             self._count_fault(call, member, result)
             return result
         finally:
-            self._lane.leave(turn)
+            self._lane.leave(member)
 
     def _leave_out(self, member: Member, reason: str, seconds: float) -> Fault:
         if not member.out_for:
@@ -169,8 +167,7 @@ class Caller:
         member, ticket = turn
         if member.out_for:
             notice(f"{member.provider.name} is back.")
-        member.replied()
-        member.pacer.replied(self._loop.time(), ticket, reply.allowances, timed=generated)
+        member.replied(self._loop.time(), ticket, reply.allowances, generated)
         self._health.replied()
         if generated:
             self._largest_accepted = max(self._largest_accepted, call.size)
@@ -197,4 +194,4 @@ class Caller:
         is_news = not call.failed_before and call.replies_at_start == self._health.replies
         self._health.faulted(now, fault, call.key, is_news=is_news)
         if fault.kind != "throttled" and self._health.in_outage and not self._health.only_bad_rows_remain:
-            member.pacer.pause(now + max(_OUTAGE_PROBE_SECONDS, fault.retry_after))
+            member.pause(now, max(_OUTAGE_PROBE_SECONDS, fault.retry_after))

@@ -8,10 +8,12 @@ from labeler.engine.asker import Asker
 from labeler.engine.batch.book import BatchBook
 from labeler.engine.batch.rounds import Rounds
 from labeler.engine.caller import Caller
+from labeler.engine.filler import Filler, Spread
 from labeler.engine.gate import Gate, Lane
 from labeler.engine.health import Health
 from labeler.engine.journal import Journal
-from labeler.engine.ledger import FREE, Ledger, Till, price_of
+from labeler.engine.ledger import FREE, Ledger, Lender, Till, price_of
+from labeler.engine.parts import Parts, Taken
 from labeler.engine.questions import Row, Work
 from labeler.engine.rows import Results, RowPool
 from labelwright.settings import Settings
@@ -23,20 +25,32 @@ _WAITING_ROWS = 1024
 class Engine:
     """Create it inside the event loop, and close it there. After a stop it can only be closed."""
 
-    def __init__(self, gate: Gate, journal: Path, settings: Settings, *, retry_failed: bool = False) -> None:
+    def __init__(
+        self,
+        gate: Gate,
+        journal: Path,
+        settings: Settings,
+        *,
+        retry_failed: bool = False,
+        spread: Spread | None = None,
+        lender: Lender | None = None,
+    ) -> None:
         run, provider = settings.run, gate.provider
         self.ledger = Ledger(settings.prices)
         self.gate, self.lane = gate, Lane(gate)
         self._book, self._settings = BatchBook(), settings
-        self._journal = Journal(journal, self.ledger.record, self._book.record)
+        taken = Taken()
+        self._journal = Journal(journal, self.ledger.record, self._book.record, taken.record)
+        self._parts = Parts(self._journal, self.ledger, taken)
         price = FREE if self.gate.is_local else price_of(provider.model, settings.prices)
-        till = Till(self._journal, self.ledger, provider.model, price, run.budget)
+        till = Till(self._journal, self.ledger, provider.model, price, run.budget, lender)
         self.health = Health(run, gate)
         self.caller = Caller(self.lane, till, self.health, run)
         self._asker_with = partial(
             Asker, self._journal, provider.identity, on_new_outcome=self.health.settled, retry_failed=retry_failed
         )
-        self._rounds: Rounds | None = None
+        self._fillers: list[Filler] = [spread(self._parts, self.ledger)] if spread else []
+        self._has_begun = False
         self._error: Exception | None = None
         self._ended = asyncio.Event()
         self._abandoned = asyncio.Event()
@@ -44,7 +58,7 @@ class Engine:
     @property
     def activity(self) -> str | None:
         """What the run is waiting for, if that is not its own calls."""
-        return self._rounds.activity if self._rounds else None
+        return next(filter(None, (filler.activity for filler in self._fillers)), None)
 
     async def run(self, work: Work[Row], results: Results) -> None:
         """Give every row an outcome, or raise what stopped the run once the calls in flight are saved."""
@@ -67,9 +81,13 @@ class Engine:
 
     async def _feed(self, work: Work[Row], pool: RowPool) -> None:
         gate = self.gate
-        if self._settings.run.batch or (self._book.open and not gate.is_local):
-            self._rounds = self._rounds or Rounds(gate.provider, self._journal, self.ledger, self._book, self._settings)
-            await self._rounds.fill(work, partial(self._asker_with, on_new_outcome=lambda _: None))
+        if not self._has_begun:
+            self._has_begun = True
+            await self._parts.take_in_all()
+            if self._settings.run.batch or (self._book.open and not gate.is_local):
+                self._fillers.insert(0, Rounds(gate.provider, self._journal, self.ledger, self._book, self._settings))
+        for filler in self._fillers:
+            await filler.fill(work, partial(self._asker_with, on_new_outcome=lambda _: None))
         ask = partial(self._asker_with(self.caller.call).ask, work.step)
         await pool.run(work, ask, self.lane.wants_more, lambda: 2 * gate.size + _WAITING_ROWS)
 
@@ -92,6 +110,8 @@ class Engine:
 
     async def close(self) -> None:
         self.lane.close()
-        await self._journal.close()
-        if self._rounds:
-            await self._rounds.close()
+        try:
+            for filler in self._fillers:
+                await filler.close()
+        finally:
+            await self._journal.close()

@@ -150,7 +150,7 @@ class Lane:
     def __init__(self, gate: Gate) -> None:
         self.gate = gate
         self.in_flight = 0
-        self._queue: deque[_Queued] = deque()
+        self.queue: deque[_Queued] = deque()
         self._is_open = True
         self._loop = asyncio.get_running_loop()
         self._room = asyncio.Event()
@@ -158,39 +158,43 @@ class Lane:
 
     @property
     def is_waiting(self) -> bool:
-        return self._is_open and bool(self._queue)
+        return self._is_open and bool(self.queue)
+
+    def join(self, request: Request, size_in_bytes: int) -> "asyncio.Future[Turn]":
+        future: asyncio.Future[Turn] = self._loop.create_future()
+        self.queue.append((future, request, size_in_bytes))
+        if len(self.queue) == 1:
+            self.gate.call_on(self)
+        return future
 
     async def enter(self, request: Request, size_in_bytes: int) -> Turn:
-        future: asyncio.Future[Turn] = self._loop.create_future()
-        self._queue.append((future, request, size_in_bytes))
-        if len(self._queue) == 1:
-            self.gate.call_on(self)
+        future = self.join(request, size_in_bytes)
         try:
             return await future
         except asyncio.CancelledError:
             if future.done() and not future.cancelled():
-                self.leave(future.result())
+                self.leave(future.result().member)
             raise
 
     def take_first(self) -> _Queued | None:
         if not self._is_open:
             return None
-        first = self._queue.popleft()
-        if len(self._queue) < _LOOKAHEAD:
+        first = self.queue.popleft()
+        if len(self.queue) < _LOOKAHEAD:
             self._room.set()
         if first[0].cancelled():
             return None
         self.in_flight += 1
         return first
 
-    def leave(self, turn: Turn) -> None:
-        self.gate.release(turn.member)
+    def leave(self, member: Member) -> None:
+        self.gate.release(member)
         self.in_flight -= 1
         if not self.in_flight:
             self._empty.set()
 
     async def wants_more(self) -> None:
-        while len(self._queue) >= _LOOKAHEAD:
+        while len(self.queue) >= _LOOKAHEAD:
             self._room.clear()
             await self._room.wait()
 

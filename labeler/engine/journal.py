@@ -92,7 +92,7 @@ class JournalReader:
     def is_from_this_run(self, key: str) -> bool:
         return (self._offsets.get(number_of(key)) or -1) >= self._opened_at
 
-    async def close(self) -> None:
+    def release(self) -> None:
         if self._file:
             self._file.close()
 
@@ -187,5 +187,5 @@ class Journal(JournalReader):
         self._closing = True
         self._waiting.set()
         await self._writer
-        await super().close()
+        self.release()
         self._lock.release()

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from labeler.engine.calls import Usage
@@ -12,6 +12,9 @@ from labelwright.errors import InputError, Stopped
 from labelwright.settings import Price
 
 FREE = Price(input=0, output=0)
+
+# Where several journals share a budget: given what this one needs in all, says what it may have.
+Lender = Callable[[float], Awaitable[float]]
 
 
 def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
@@ -121,8 +124,12 @@ class Ledger:
         return Spend.sum(self.steps.values())
 
 
-def over_budget(budget: float, worst: float, ledger: Ledger) -> Stopped:
-    return Stopped(
+class OverBudget(Stopped):
+    pass
+
+
+def over_budget(budget: float, worst: float, ledger: Ledger) -> OverBudget:
+    return OverBudget(
         f"the budget of {dollars(budget)} has no room for the next call, which could cost {dollars(worst)}. "
         f"This job has cost {ledger.total().in_words()}. Raise --budget (BUDGET= in Make)."
     )
@@ -131,7 +138,15 @@ def over_budget(budget: float, worst: float, ledger: Ledger) -> Stopped:
 class Till:
     """Writes every charge to the journal and the ledger, and admits a call only if its worst cost fits the budget."""
 
-    def __init__(self, journal: Journal, ledger: Ledger, model: str, price: Price | None, budget: float | None) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        ledger: Ledger,
+        model: str,
+        price: Price | None,
+        budget: float | None,
+        lender: Lender | None,
+    ) -> None:
         unpriced = sorted(ledger.unpriced_models | (set() if price else {model}))
         if budget is not None and unpriced:
             raise InputError(
@@ -139,7 +154,7 @@ class Till:
                 f'tokens:\n  prices:\n    "{unpriced[0]}": {{input: 0.15, output: 0.60}}'
             )
         self._journal, self._ledger, self._model, self._price = journal, ledger, model, price
-        self._budget = budget
+        self._budget, self._lender = 0.0 if lender else budget, lender
         self._open_holds = 0
         self._settled = asyncio.Event()
         self._queue = asyncio.Lock()
@@ -151,6 +166,10 @@ class Till:
         worst = worst_cost(most_input, cap, self._price)
         async with self._queue:
             while self._ledger.committed_usd + worst > self._budget:
+                if self._lender:
+                    self._budget = await self._lender(self._ledger.committed_usd + worst)
+                    if self._ledger.committed_usd + worst <= self._budget:
+                        break
                 if not self._open_holds:
                     raise over_budget(self._budget, worst, self._ledger)
                 self._settled.clear()

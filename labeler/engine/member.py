@@ -2,8 +2,8 @@
 
 import math
 
-from labeler.engine.calls import Fault, Provider
-from labeler.engine.pacer import Pacer
+from labeler.engine.calls import Allowance, Fault, Provider, Unit
+from labeler.engine.pacer import Pacer, Ticket
 
 _FAULTS_IN_A_ROW = 8
 _FIRST_REST_SECONDS = 1.0
@@ -33,7 +33,21 @@ class Member:
             self._rest_seconds = min(LONGEST_REST_SECONDS, 2 * self._rest_seconds)
             self._rests_until = now + self._rest_seconds
 
-    def replied(self) -> None:
+    def replied(self, now: float, ticket: Ticket, allowances: dict[Unit, Allowance] | None, timed: bool) -> None:
+        self._revive()
+        self.pacer.replied(now, ticket, allowances, timed=timed)
+
+    def failed(self, now: float, ticket: Ticket, fault: Fault | None) -> None:
+        """None is a fault that says nothing about the pace of other calls."""
+        if fault:
+            self.pacer.failed(now, ticket, fault)
+        else:
+            self.pacer.refund_tokens(ticket)
+
+    def pause(self, now: float, seconds: float) -> None:
+        self.pacer.pause(now + seconds)
+
+    def _revive(self) -> None:
         self._faults, self.out_for, self._rests_until = 0, None, -math.inf
 
     def seems_dead_after(self, fault: Fault) -> bool:

@@ -52,6 +52,7 @@ class Outcome:
 
 Check = Callable[[str], Any]
 Ask = Callable[[Request, Check], Awaitable[Outcome]]
+Process = Callable[[Row, Ask], Awaitable[tuple[dict[str, Any], Outcome]]]
 
 
 @dataclass(slots=True)
@@ -61,4 +62,4 @@ class Work(Generic[Row]):
     step: str
     rows: Callable[[], Iterable[Row]]
     total: int
-    process: Callable[[Row, Ask], Awaitable[tuple[dict[str, Any], Outcome]]]
+    process: Process[Row]

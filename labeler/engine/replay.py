@@ -60,4 +60,4 @@ class Replay:
         return await run_without_calls(work, partial(self._asker.ask, work.step), None)
 
     async def aclose(self) -> None:
-        await self._journal.close()
+        self._journal.release()

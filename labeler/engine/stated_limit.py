@@ -112,7 +112,7 @@ class StatedLimit:
             # A loose upper bound is no reason to slow down.
             rate = max(rate, self.spacer.rate * sent[way] / sent[self.way])
         # One request is charged as one request, so only tokens can be cheaper than we thought.
-        self.way, self.spacer.rate = way, rate if len(sent) > 1 else min(rate, _HEADROOM * refill)
+        self.way, self.spacer.rate = way, rate if len(sent) > 1 else min(rate, refill)
 
 
 def _nearest(charged: float, estimates: Weights) -> tuple[int, float]:

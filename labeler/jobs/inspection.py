@@ -9,6 +9,7 @@ from filelock import Timeout
 from labeler.engine.batch.book import BatchBook
 from labeler.engine.journal import JournalReader, journal_lock
 from labeler.engine.ledger import Ledger
+from labeler.engine.parts import Taken, parts_of
 from labeler.engine.replay import Replay
 from labeler.jobs.esconv_job import plan_step_again
 from labeler.jobs.records import JobFiles, StepRecord
@@ -34,8 +35,11 @@ def find_jobs(checkpoints: Path, name: str | None) -> list[JobFiles]:
 async def show_status(jobs: list[JobFiles], settings: Settings) -> None:
     for job in jobs:
         is_running, steps, ledger = _is_running(job), job.read().steps, Ledger(settings.prices)
-        book = BatchBook()
-        await JournalReader(job.journal, ledger.record, book.record).close()
+        book, taken = BatchBook(), Taken()
+        JournalReader(job.journal, ledger.record, book.record, taken.record).release()
+        for part in parts_of(job.journal):
+            for entry in taken.rest_of(part, ledger):
+                ledger.record(entry)
         rows: list[list[object]] = [
             ["step", "state", "rows", "failed", "paid calls", "tokens in", "tokens out", "cost"]
         ]

@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, Literal
 
 from labeler.engine.engine import Engine
+from labeler.engine.filler import Spread
 from labeler.engine.gate import Gate
 from labeler.engine.ledger import without_date
 from labeler.engine.rows import Results
@@ -29,13 +30,21 @@ _RESUME = "Every reply so far is saved: run the same command again to resume."
 
 
 class LiveJob:
-    def __init__(self, files: JobFiles, settings: Settings, *, retry_failed: bool, shared: Gate | None = None) -> None:
+    def __init__(
+        self,
+        files: JobFiles,
+        settings: Settings,
+        *,
+        retry_failed: bool,
+        shared: Gate | None = None,
+        spread: Spread | None = None,
+    ) -> None:
         """A `shared` gate, with its limits and connections, outlives the job, and its owner does the reporting."""
         self._files, self._owns_gate = files, shared is None
         if self._owns_gate and not files.journal.exists():
             notice(f"Starting a new journal: {files.journal}")
         gate = shared or Gate(providers_for(settings.llm), settings.run)
-        self._engine = Engine(gate, files.journal, settings, retry_failed=retry_failed)
+        self._engine = Engine(gate, files.journal, settings, retry_failed=retry_failed, spread=spread)
         self._record: JobRecord = files.read()
         self._signalled_at: float | None = None
         if self._owns_gate:

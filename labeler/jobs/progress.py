@@ -30,6 +30,7 @@ class Progress:
         self._samples: deque[tuple[float, int]] = deque()
         self._sent_before, self._throttled_before = engine.caller.sent, engine.caller.throttled
         self._replies_before = engine.health.replies
+        self._paid_before = engine.ledger.total().calls
         self._cpu_before = time.thread_time()
         engine.gate.waited.clear()
 
@@ -52,7 +53,7 @@ class Progress:
 
     def _line(self) -> str:
         if activity := self._engine.activity:
-            return f"{self._step}: {activity}, {self._engine.ledger.total().in_words()}"
+            return f"{self._step}: {activity}"
         results, fault = self._results, self._engine.health.last_fault
         parts = [f"{self._step}: {results.done:,}/{results.total:,} rows"]
         if fault and self._engine.health.in_outage:
@@ -77,6 +78,7 @@ class Progress:
     def summary(self) -> str:
         engine, results, seconds = self._engine, self._results, time.monotonic() - self._began
         calls, throttled = engine.caller.sent - self._sent_before, engine.caller.throttled - self._throttled_before
+        calls = max(calls, engine.ledger.total().calls - self._paid_before)  # A batch or a worker made the others.
         lines = [
             f"{self._step}: {results.done:,}/{results.total:,} rows in {clock(seconds)}, {results.failed} failed, "
             f"{calls:,} calls{f' ({throttled:,} met a 429)' if throttled else ''}. "

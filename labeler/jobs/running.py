@@ -8,6 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from labeler.engine.filler import Spread
 from labeler.jobs.dry_run import DryRun
 from labeler.jobs.live import LiveJob
 from labeler.jobs.records import JobFiles
@@ -19,11 +20,14 @@ class Mode:
     limit: int | None = None
     dry_run: bool = False
     retry_failed: bool = False
+    ray: str | None = None
+    workers: int | None = None
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, None]) -> None:
     # Rows make many short-lived objects and few cycles, so the collector's usual pace only costs CPU.
-    gc.freeze()
+    if not gc.get_freeze_count():
+        gc.freeze()
     gc.set_threshold(20_000)
     if sys.platform == "win32":
         asyncio.run(coroutine)
@@ -34,8 +38,10 @@ def run_to_end(coroutine: Coroutine[Any, Any, None]) -> None:
 
 
 @asynccontextmanager
-async def open_job(files: JobFiles, settings: Settings, mode: Mode) -> AsyncIterator[LiveJob | DryRun]:
-    kind = DryRun if mode.dry_run else LiveJob
+async def open_job(
+    files: JobFiles, settings: Settings, mode: Mode, spread: Spread | None = None
+) -> AsyncIterator[LiveJob | DryRun]:
+    kind = DryRun if mode.dry_run else partial(LiveJob, spread=spread)
     job: LiveJob | DryRun = kind(files, settings, retry_failed=mode.retry_failed)
     async with aclosing(job):
         yield job

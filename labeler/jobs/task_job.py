@@ -6,11 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from labeler.cluster.joining import LOCAL, import_ray
+from labeler.engine.filler import Spread
 from labeler.jobs.dry_run import DryRun
 from labeler.jobs.earlier import fingerprint, keeping_earlier
 from labeler.jobs.records import JobFiles
 from labeler.jobs.running import Mode, open_job
 from labeler.jobs.streams import STANDARD, check_results_fit, is_stream, source_of, spooled, tell, write_results
+from labeler.providers.local import PREFIX
 from labeler.tasks.definitions import build_task
 from labeler.tasks.plan import Plan
 from labeler.tasks.task import Definition
@@ -25,7 +28,7 @@ async def run_task(
     definition: Definition, source: Path, encoding: str | None, output: Path, settings: Settings, mode: Mode
 ) -> None:
     task, path = build_task(definition, settings), definition.path
-    files = JobFiles(settings.paths.checkpoints, path.stem)
+    files, spread = JobFiles(settings.paths.checkpoints, path.stem), _spread(definition, settings, mode)
     with tempfile.TemporaryDirectory() as scratch:
         spool = Path(scratch, "rows.jsonl")
         rows = source_of(task, source, encoding, spool)
@@ -50,10 +53,26 @@ async def run_task(
             "input": None if is_stream(source) else str(source.resolve()),
             "encoding": encoding,
         }
-        async with open_job(files, settings, mode) as job:
+        async with open_job(files, settings, mode, spread) as job:
             if not isinstance(job, DryRun):  # Only now is the job's lock held.
                 _keep_spool(spool, files.spool)
             await job.run(plan, stamp, recipe, partial(tell, output=output))
+
+
+def _spread(definition: Definition, settings: Settings, mode: Mode) -> Spread | None:
+    if not mode.ray:
+        if mode.workers:
+            raise InputError("--workers needs --ray. On one machine, the run finds its own concurrency.")
+        return None
+    if settings.run.batch:
+        raise InputError("a batch needs no workers. Leave out --ray or --batch.")
+    if settings.llm.model.startswith(PREFIX):
+        raise InputError("workers do not load a local model: serve it with vLLM or llama.cpp, and give --base-url.")
+    import_ray(on_loopback=mode.ray == LOCAL)
+    from labeler.cluster.driver import Driver
+    from labeler.cluster.worker import Order
+
+    return partial(Driver, Order(Path.cwd(), definition, settings, mode.retry_failed), mode.ray, mode.workers)
 
 
 def _fingerprint(definition: Definition, settings: Settings) -> str:

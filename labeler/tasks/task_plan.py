@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal
 
-from labeler.engine.questions import Ask, Check, Outcome, Request, Work
+from labeler.engine.questions import Ask, Check, Outcome, Process, Request, Work
 from labeler.engine.row_limit import RowLimit
 from labeler.engine.rows import Results
 from labeler.tasks.plan import Plan, Report, share, too_many_failed
@@ -35,7 +35,20 @@ def plan_task(
     available = source.count or _count_sound_rows(task, source)
     if purpose != "export":
         task.explain()
-    total, options = min(available, limit or available), task.options
+    total = min(available, limit or available)
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        yield from enumerate((row for _, row in islice(source.rows(), total)), start=1)
+
+    def finish(results: Results) -> Report:
+        text = f"Labelled {share(results.statuses['ok'], results.total)} rows: {write(results)}"
+        return Report(text, too_many_failed(results, settings.run.max_failed_share))
+
+    return Plan(Work(STEP, rows, total, row_processor(task, purpose)), finish, is_limited=total < available)
+
+
+def row_processor(task: Task, purpose: Purpose) -> Process[tuple[int, Row]]:
+    options = task.options
     is_bounded = bool(options.max_calls or options.max_row_tokens)
 
     async def process(numbered: tuple[int, Row], ask: Ask) -> tuple[dict[str, Any], Outcome]:
@@ -57,14 +70,7 @@ def plan_task(
             record |= labelled.extra
         return record, outcome
 
-    def rows() -> Iterator[tuple[int, Row]]:
-        yield from enumerate((row for _, row in islice(source.rows(), total)), start=1)
-
-    def finish(results: Results) -> Report:
-        text = f"Labelled {share(results.statuses['ok'], results.total)} rows: {write(results)}"
-        return Report(text, too_many_failed(results, settings.run.max_failed_share))
-
-    return Plan(Work(STEP, rows, total, process), finish, is_limited=total < available)
+    return process
 
 
 def _bounded(ask: Ask, limit: RowLimit) -> Ask:

@@ -68,7 +68,8 @@ class Rounds:
         states = [self._states[batch.number] for batch in batches if batch.number in self._states]
         answered, requests = sum(state.answered for state in states), sum(batch.requests for batch in batches)
         doing = ", ".join(dict.fromkeys(state.status.replace("_", " ") for state in states)) or "submitted"
-        return f"{len(batches)} batch(es) {doing}, {answered:,}/{requests:,} requests answered"
+        cost = self._ledger.total().in_words()
+        return f"{len(batches)} batch(es) {doing}, {answered:,}/{requests:,} requests answered, {cost}"
 
     async def fill(self, work: Work[Row], asker: Callable[[Fetch], Asker]) -> None:
         """Collect the open batches. Then, with `run.batch`, go on until the journal answers all that `work` asks."""

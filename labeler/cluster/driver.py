@@ -1,0 +1,140 @@
+"""Hands the rows that lack a reply to Ray in parts, and takes each part's journal into the job's own."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from labeler.cluster.hub import Hub, Progress
+from labeler.cluster.joining import join
+from labeler.cluster.worker import Order, label_part
+from labeler.engine.asker import Asker, Fetch
+from labeler.engine.calls import prompt_bytes
+from labeler.engine.disk_map import DiskMap, number_of
+from labeler.engine.journal import Entry
+from labeler.engine.ledger import Ledger, OverBudget, dollars
+from labeler.engine.parts import Parts
+from labeler.engine.questions import Request, Row, Work
+from labelwright.errors import Stopped
+
+# A part must be long enough to show a systemic fault, and short enough to keep every worker busy to the end.
+_FEWEST_ROWS, _MOST_ROWS, _PARTS_PER_WORKER = 100, 5000, 4
+_MOST_PROMPT_BYTES = 32 * 2**20
+_CRASHES_PER_PART = 3
+_ROWS_PER_TURN = 32
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+class Driver:
+    def __init__(self, order: Order, address: str, workers: int | None, parts: Parts, ledger: Ledger) -> None:
+        self._order, self._address, self._workers, self._parts, self._ledger = order, address, workers, parts, ledger
+        self._hub: Any = None
+        self._running: dict[asyncio.Future[Any], Path] = {}
+        self._error: Exception | None = None
+        self._progress, self._usd_before = Progress(), 0.0
+        self._total = self._skipped = 0
+
+    @property
+    def activity(self) -> str | None:
+        if not self._running:
+            return None
+        spent = self._usd_before + self._progress.usd
+        cost = dollars(spent) if spent else "cost unknown"
+        return f"{self._skipped + self._progress.rows:,}/{self._total:,} rows, {len(self._running)} workers, {cost}"
+
+    async def fill(self, work: Work[Row], asker: Callable[[Fetch], Asker]) -> None:
+        """Rows that are left, such as a twin whose first reply was invalid, fall to the ordinary run that follows."""
+        self._total, self._usd_before = work.total, self._ledger.total().usd
+        missing = _Missing()
+        rows: list[Row] = []
+        known: dict[str, Entry] = {}
+        for number, row in enumerate(work.rows()):
+            missing.is_new, asking = False, asker(missing.note)
+            read = asking.keep_what_is_read()
+            await work.process(row, partial(asking.ask, work.step))
+            if missing.is_new:
+                rows.append(row)
+                known |= read
+            else:
+                self._skipped += 1
+            if rows and (len(rows) >= self._part_size() or missing.prompt_bytes >= _MOST_PROMPT_BYTES):
+                await self._send(rows, known)
+                rows, known, missing.prompt_bytes = [], {}, 0
+            if self._error:
+                break
+            if number % _ROWS_PER_TURN == 0:
+                await asyncio.sleep(0)
+        if rows:
+            await self._send(rows, known)
+        await self._until_fewer_than(1)
+        # What the other parts were lent and did not spend is still there for the ordinary run.
+        if self._error and not isinstance(self._error, OverBudget):
+            raise self._error
+
+    async def close(self) -> None:
+        if self._hub is not None:
+            self._hub.halt.remote()
+            await self._until_fewer_than(1)
+            ray.shutdown()
+
+    def _part_size(self) -> int:
+        if self._hub is None:
+            return _FEWEST_ROWS
+        return min(_MOST_ROWS, max(_FEWEST_ROWS, self._total // (_PARTS_PER_WORKER * (self._workers or 1))))
+
+    async def _send(self, rows: list[Any], known: dict[str, Entry]) -> None:
+        if self._hub is None:
+            self._workers, settings = join(self._address, self._workers), self._order.settings
+            left = math.inf if settings.run.budget is None else settings.run.budget - self._ledger.committed_usd
+            self._hub = self._start_hub(left)
+        await self._until_fewer_than(self._workers or 1)
+        if not self._error:
+            journal = await self._parts.start(known.values())
+            task = ray.remote(num_cpus=1, max_retries=_CRASHES_PER_PART)(label_part)
+            self._running[asyncio.ensure_future(task.remote(self._order, self._hub, journal, rows))] = journal
+
+    def _start_hub(self, dollars_left: float) -> Any:
+        # On the driver's node, so that losing another node costs only its parts.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        settings = self._order.settings
+        hub: Any = ray.remote(Hub).options(num_cpus=0, scheduling_strategy=here)
+        return hub.remote(settings.run, len(settings.llm.members), dollars_left)
+
+    async def _until_fewer_than(self, count: int) -> None:
+        while len(self._running) >= count:
+            done, _ = await asyncio.wait(self._running, timeout=_SECONDS_BETWEEN_LOOKS, return_when="FIRST_COMPLETED")
+            for future in done:
+                try:
+                    error = future.result()
+                except RayError as failure:
+                    error = Stopped(f"Ray could not finish a part ({type(failure).__name__}). Check the cluster.")
+                if error and not self._error:
+                    self._error = error
+                    self._hub.halt.remote()
+                await self._parts.take_in(self._running[future])
+                del self._running[future]
+            with suppress(RayError):
+                self._progress = await self._hub.progress.remote()
+
+
+class _Missing:
+    """Notes whether a row needs a request that no earlier row has been sent off for."""
+
+    def __init__(self) -> None:
+        self._sent = DiskMap()
+        self.is_new = False
+        self.prompt_bytes = 0
+
+    async def note(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
+        if not self._sent.get(number_of(key)):
+            self._sent.put(number_of(key), 1)
+            self.is_new = True
+            self.prompt_bytes += prompt_bytes(request)
+        return {"status": "pending", "text": "", "reason": None}

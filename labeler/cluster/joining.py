@@ -1,0 +1,55 @@
+"""Connects to a Ray cluster, or starts one that stays on this machine."""
+
+import logging
+import os
+import signal
+import socket
+from urllib.parse import urlsplit
+
+from labelwright.errors import InputError, missing_extra
+
+LOCAL = "local"
+
+_CONNECT_SECONDS = 10
+
+
+def import_ray(*, on_loopback: bool) -> None:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if on_loopback:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Despite its name, this holds on Linux too.
+    try:
+        from ray._private.node import Node
+    except ImportError as error:
+        raise missing_extra("ray", error) from None
+    # Even with the dashboard and the statistics off, that process asks the clouds' metadata addresses where it is.
+    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+
+
+def join(address: str, workers: int | None) -> int:
+    """Returns how many workers to use."""
+    import ray
+
+    if address != LOCAL and address != "auto":
+        _check_reachable(address)
+    on_termination = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, num_cpus=workers if address == LOCAL else None, logging_level=logging.ERROR)
+    except Exception as error:  # Ray raises plain Exceptions too.
+        raise InputError(f"cannot use Ray at {address}: {str(error).partition(chr(10))[0]} Check `ray status`.") from None
+    finally:
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's own would not save the calls in flight.
+    return workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
+def _check_reachable(address: str) -> None:
+    """Ray itself tries a wrong address for many minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        if "://" in address or not (parts.hostname and parts.port):
+            raise ValueError("it is not HOST:PORT")
+        socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot reach Ray at {address} ({error}). On one of the cluster's nodes, give --ray the head's "
+            "HOST:PORT or `auto`. `local` starts a cluster here."
+        ) from None

@@ -1,0 +1,23 @@
+"""Another way for replies to reach the journal, before the ordinary run reads them from it."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from labeler.engine.asker import Asker, Fetch
+from labeler.engine.ledger import Ledger
+from labeler.engine.parts import Parts
+from labeler.engine.questions import Row, Work
+
+
+class Filler(Protocol):
+    @property
+    def activity(self) -> str | None:
+        """Its progress and cost in words, while it is at work."""
+
+    async def fill(self, work: Work[Row], asker: Callable[[Fetch], Asker]) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+# Gives a filler that hands the rows to other machines.
+Spread = Callable[[Parts, Ledger], Filler]
