@@ -1,15 +1,13 @@
 """Opening a user's text file, in whichever encoding it was saved."""
 
-import io
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from bytesense import StreamDetector
+from bytesense import from_path
 
 from labelwright.console import notice
 from labelwright.errors import InputError
@@ -20,29 +18,6 @@ MAX_ROW_CHARACTERS = 16 * 2**20
 _UNICODE = ["utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _LEGACY = {"cp949": "Korean", "cp1252": "Western"}
 _ADVICE = "save it as UTF-8, or name its encoding with `labeler run --encoding`"
-
-
-class _Detector(StreamDetector):
-    """bytesense's detector as it is, made cheap enough for every file."""
-
-    # No early guesses: one made on a cut character loads 15 MB of statistics that UTF-8 never needs.
-    MIN_BYTES = sys.maxsize
-
-    def __init__(self, file: "_Original") -> None:
-        # The hint is taken only if every byte fits it, so UTF-8 is never guessed to be something else.
-        super().__init__(cp_isolation=[*_UNICODE, *_LEGACY], encoding_hint="utf_8", use_hints=False)
-        self._spool.close()
-        self._spool = file  # type: ignore[assignment]
-
-
-class _Original(io.FileIO):
-    """Stands in for the detector's temporary copy of a file, which would put unmasked rows on the disk."""
-
-    def write(self, block: Any) -> int:
-        return len(block)
-
-    def rollover(self) -> None:
-        pass
 
 
 @cache
@@ -86,11 +61,8 @@ def open_text(path: Path, encoding: str | None = None, newline: str | None = Non
 @lru_cache
 def _encoding_of(path: Path, version: object) -> str:
     """`version` changes with the file, so that a run's passes over it share one answer."""
-    with _Original(path) as file:
-        detector = _Detector(file)
-        while block := file.read(2**16):
-            detector.feed(block)
-        encoding = detector.finalize().encoding
+    # The hint is taken only if every byte fits it, so UTF-8 is never guessed to be something else.
+    encoding = from_path(path, cp_isolation=[*_UNICODE, *_LEGACY], encoding_hint="utf_8", use_hints=False).encoding
     if encoding is None:
         raise InputError(f"{path} is not UTF-8, UTF-16, CP949 or Windows-1252 text. If it is text, {_ADVICE}.")
     if encoding in _LEGACY:
