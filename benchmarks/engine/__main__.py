@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.engine import endurance, limits, main_job, overhead
+from benchmarks.engine import endurance, limits, main_job, overhead, scale, spreading
 
 PARTS = {
     "cpu": overhead.cpu,
@@ -10,8 +10,12 @@ PARTS = {
     "grid": limits.grid,
     "plot": limits.plot,
     "kills": endurance.kills,
+    "scale": scale.scale,
+    "millions": scale.millions,
+    "pool": spreading.pool,
+    "ray": spreading.ray,
 }
-ESCONV_PARTS = {"slots": main_job.slots, "resume": main_job.resume, "tier": main_job.tier}
+ESCONV_PARTS = {"slots": main_job.slots, "resume": main_job.resume, "tier": main_job.tier, "growth": main_job.growth}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.engine")

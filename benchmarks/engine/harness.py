@@ -94,18 +94,12 @@ def uneven_bytes(row: int) -> int:
     return random.Random(row).randint(200, 1400)
 
 
-def run(
-    arguments: list[str], behaviour: Behaviour, rows: int, prompt_bytes: Callable[[int], int], seconds: float
-) -> Run:
-    with workplace(behaviour) as (provider, folder, environment), (folder / "log").open("w") as log:
-        write_job(folder, rows, prompt_bytes)
-        options = {
-            "cwd": folder,
-            "env": environment,
-            "stdout": subprocess.PIPE,
-            "stderr": log,
-            "process_group": 0,
-        }
+def measure(
+    arguments: list[str], folder: Path, environment: dict[str, str], seconds: float
+) -> tuple[float, float] | None:
+    """CPU seconds and peak megabytes, or None if the time ran out."""
+    with (folder / "log").open("w") as log:
+        options = {"cwd": folder, "env": environment, "stdout": subprocess.PIPE, "stderr": log, "process_group": 0}
         with subprocess.Popen([sys.executable, "-S", "-c", _MEASURE, *arguments], **options) as process:
             timer = threading.Timer(seconds, os.killpg, (process.pid, 9))
             timer.start()
@@ -113,14 +107,21 @@ def run(
                 measured = process.communicate()[0].split()
             finally:
                 timer.cancel()
-        if not measured:
+    if not measured:
+        return None
+    if int(measured[2]):
+        raise SystemExit(f"{arguments} failed:\n{(folder / 'log').read_text()[-3000:]}")
+    return float(measured[0]), int(measured[1]) / (1e6 if sys.platform == "darwin" else 976.6)
+
+
+def run(
+    arguments: list[str], behaviour: Behaviour, rows: int, prompt_bytes: Callable[[int], int], seconds: float
+) -> Run:
+    with workplace(behaviour) as (provider, folder, environment):
+        write_job(folder, rows, prompt_bytes)
+        if not (measured := measure(arguments, folder, environment, seconds)):
             return Run(provider, 0, None, None)
-        if int(measured[2]):
-            raise SystemExit(f"{arguments} failed:\n{(folder / 'log').read_text()[-3000:]}")
-        written = len((folder / "out.jsonl").read_bytes().splitlines())
-        return Run(
-            provider, written, float(measured[0]), int(measured[1]) / (1e6 if sys.platform == "darwin" else 976.6)
-        )
+        return Run(provider, len((folder / "out.jsonl").read_bytes().splitlines()), *measured)
 
 
 def print_table(header: list[str], rows: list[list[object]]) -> None:

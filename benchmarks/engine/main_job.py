@@ -1,12 +1,13 @@
 """`make synth label` on the real ESConv file."""
 
+import json
 import random
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 from benchmarks.engine.endurance import kill_after
-from benchmarks.engine.harness import ROOT, print_table, workplace
+from benchmarks.engine.harness import LABELER, ROOT, measure, print_table, workplace
 from tests.simulator import Behaviour, Limits
 from tests.simulator.measures import seconds
 from tests.simulator.provider import Call
@@ -74,3 +75,28 @@ def resume(esconv: Path) -> None:
         f"{twice.total() - len(twice)} calls paid twice, {len(provider.calls) - calls} calls when run once more.\n",
         flush=True,
     )
+
+
+def growth(esconv: Path) -> None:
+    """The usual job, and one on ten times the dialogues. The encoder is tiny, so what grows is our own work."""
+    from tests.tiny_encoder import build_tiny_encoder
+
+    dialogues, figures = json.loads(esconv.read_bytes()), {}
+    for times in (1, 10):
+        with workplace(Behaviour()) as (_, folder, environment):
+            copies = [_marked(dialogue, n) for n in range(times) for dialogue in dialogues]
+            (folder / "ESConv.json").write_text(json.dumps(copies))
+            encoder = str(build_tiny_encoder(folder / "encoder"))
+            config = {"sample": {"size": 200 * times}, "train": {"encoder": encoder}, "run": {"concurrency": 64}}
+            (folder / "config.yaml").write_text(json.dumps(config))
+            for steps in ("sample synth", "split turns judge", "train"):
+                arguments = [LABELER, "all", "--config=config.yaml", "--transport=direct", "--steps", *steps.split()]
+                cpu, megabytes = measure(arguments, folder, {**environment, "OMP_NUM_THREADS": "1"}, 3600)
+                figures.setdefault(steps, []).append(f"{cpu:.1f} s, {megabytes:.0f} MB")
+    print_table(["Steps", "Usual size", "Ten times"], [[steps, *cells] for steps, cells in figures.items()])
+
+
+def _marked(dialogue: dict, copy: int) -> dict:
+    """Equal texts would share their calls and their encoding."""
+    turns = [{**turn, "content": f"{turn['content']} {copy}"} for turn in dialogue["dialog"]]
+    return {**dialogue, "situation": f"{dialogue['situation']} {copy}", "dialog": turns}

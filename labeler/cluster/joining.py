@@ -35,7 +35,8 @@ def join(address: str, workers: int | None) -> int:
     try:
         ray.init(address, num_cpus=workers if address == LOCAL else None, logging_level=logging.ERROR)
     except Exception as error:  # Ray raises plain Exceptions too.
-        raise InputError(f"cannot use Ray at {address}: {str(error).partition(chr(10))[0]} Check `ray status`.") from None
+        problem = str(error).strip().partition("\n")[0]
+        raise InputError(f"cannot use Ray at {address}: {problem} Check `ray status`.") from None
     finally:
         signal.signal(signal.SIGTERM, on_termination)  # Ray's own would not save the calls in flight.
     return workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
