@@ -120,6 +120,18 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_review_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    purge = add_command(commands, "purge", "remove the rows and paid replies that runs have stored")
+    purge.add_argument("job", nargs="?", metavar="JOB", help="a task file or its name, or esconv")
+    add_flag(purge, "older_than", type=_days, metavar="DAYS", help="only jobs that have not run for this long")
+    add_flag(purge, "checkpoints", type=user_path, metavar="DIR", help="where the journals are")
+    add_flag(purge, "dry_run", action="store_true", help="say what would go, and remove nothing")
+
+    serve = add_command(commands, "serve", "take jobs over HTTP, with a page to watch and review them")
+    add_flag(serve, "host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
+    add_flag(serve, "port", type=int, default=8642, metavar="P", help="default: 8642; 0 takes a free one")
+    add_flag(serve, "state", type=user_path, default="service_state", metavar="DIR", help="default: service_state")
+    _add_provider_flags(serve)
+
     review = add_command(commands, "review", "check and correct a judge's labels on a page, by keyboard")
     audit = add_command(commands, "audit", "print a judge's precision, recall, kappa and corrected rates")
     answers = audit.add_mutually_exclusive_group()
@@ -153,7 +165,7 @@ def _add_esconv_flags(parser: argparse.ArgumentParser, name: str, paths: dict[st
         _add_model_flags(parser)
 
 
-def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+def _add_provider_flags(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model (the key is read from OPENAI_API_KEY)")
     add_flag(model, "model", help="a model's name, or local:<hub name or folder>")
     add_flag(model, "base_url", metavar="URL", help="any OpenAI-compatible endpoint; also OPENAI_BASE_URL")
@@ -165,6 +177,10 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     add_flag(ceilings, "tpm", type=float, metavar="N", help="tokens a minute")
     add_flag(ceilings, "budget", type=float, metavar="DOLLARS", help="for the whole job, over all its resumes")
     add_flag(ceilings, "timeout", type=float, metavar="SECONDS", help="for one call")
+
+
+def _add_model_flags(parser: argparse.ArgumentParser) -> None:
+    _add_provider_flags(parser)
     run = parser.add_argument_group("run")
     add_flag(run, "dry_run", action="store_true", help="show the first prompt and an estimate; make no call")
     add_flag(run, "limit", type=_positive, metavar="N", help="try N rows, which the full run reuses")
@@ -181,6 +197,12 @@ def _assignment(text: str) -> tuple[str, str]:
     if not (key.strip() and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as temperature=0.5")
     return key.strip(), value
+
+
+def _days(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of days, such as 30")
+    return float(text)
 
 
 def _positive(text: str) -> int:

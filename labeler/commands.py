@@ -16,7 +16,7 @@ from labeler.jobs.training import run_trainer
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
 from labelwright.console import user_path
-from labelwright.errors import InputError
+from labelwright.errors import InputError, missing_extra
 from labelwright.files import parse_yaml
 from labelwright.layout import Layout
 from labelwright.settings import FLAG_SECTIONS, Settings, load_settings
@@ -154,6 +154,22 @@ def _export(arguments: Namespace) -> None:
     run_to_end(inspection.export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output))
 
 
+def _purge(arguments: Namespace) -> None:
+    from labeler.jobs.purge import purge
+
+    run_to_end(purge(arguments.job, arguments.older_than, _settings(arguments), dry_run=arguments.dry_run))
+
+
+def _serve(arguments: Namespace) -> None:
+    try:
+        from labeler.service.serving import serve
+    except ModuleNotFoundError as error:
+        raise missing_extra("service", error) from None
+
+    folder = arguments.config.parent if arguments.config else Path()
+    serve(_settings(arguments), folder, arguments.state, arguments.host, arguments.port)
+
+
 def _demo(arguments: Namespace) -> None:
     from labeler.demo import run_demo
 
@@ -172,5 +188,7 @@ COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "init": _init,
     "status": _status,
     "export": _export,
+    "purge": _purge,
+    "serve": _serve,
     "demo": _demo,
 }

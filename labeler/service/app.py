@@ -23,12 +23,15 @@ _LAST_RESPONSE_SECONDS = 5
 # A process manager may pass on a signal that we also get directly.
 _SAME_SIGNAL_SECONDS = 0.5
 
+_Hook = Callable[[], Awaitable[None]] | None
+
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """The guard stands outside the routes, so FastAPI does not know of it."""
+        """FastAPI knows neither of the guard, nor of bodies that a route reads for itself."""
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["components"]["schemas"] |= self.state.body_schemas
         document["security"] = [{"token": []}]
         return document
 
@@ -44,7 +47,7 @@ def base_app(token: str) -> FastAPI:
         responses={"4XX": {"model": Problem, "description": "What is wrong, and how to fix it"}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.body_limits = {}
+    app.state.body_limits, app.state.body_schemas = {}, {}
     app.add_middleware(Guard, token=token, body_limits=app.state.body_limits)
     for kind in (HTTPException, RequestValidationError, InputError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
@@ -75,12 +78,14 @@ async def _explain(request: Request, error: Exception) -> Response:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, address: str, drain: Callable[[], Awaitable[None]] | None) -> None:
+    def __init__(self, config: uvicorn.Config, address: str, begin: _Hook, drain: _Hook) -> None:
         super().__init__(config)
-        self._address, self._drain = address, drain
+        self._address, self._begin, self._drain = address, begin, drain
         self._signalled_at = 0.0
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        if self._begin:
+            await self._begin()
         await super().startup(sockets)
         print(f"Listening on {self._address}", flush=True)
 
@@ -96,9 +101,7 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def listen(
-    app: FastAPI, host: str, port: int, token: str | None, *, drain: Callable[[], Awaitable[None]] | None = None
-) -> None:
+def listen(app: FastAPI, host: str, port: int, token: str | None, *, begin: _Hook = None, drain: _Hook = None) -> None:
     """Serve until a signal comes. The printed address ends in #token=..., unless it is None or the user's own."""
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -116,4 +119,4 @@ def listen(
         timeout_graceful_shutdown=_LAST_RESPONSE_SECONDS,
     )
     with listener:
-        _Server(config, f"http://{name}:{listener.getsockname()[1]}/{fragment}", drain).run([listener])
+        _Server(config, f"http://{name}:{listener.getsockname()[1]}/{fragment}", begin, drain).run([listener])

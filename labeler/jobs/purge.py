@@ -1,0 +1,86 @@
+"""`labeler purge`: removes what command-line runs keep of rows and replies."""
+
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from filelock import Timeout
+
+from labeler.engine.batch.book import BatchBook
+from labeler.engine.journal import JournalReader, journal_lock
+from labeler.engine.ledger import Ledger
+from labeler.jobs.inspection import find_jobs
+from labeler.jobs.records import JobFiles
+from labelwright.console import notice, warn
+from labelwright.errors import InputError
+from labelwright.settings import Settings
+
+# `labeler status` takes a job's lock for an instant.
+_LOCK_SECONDS = 0.5
+
+
+async def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: bool) -> None:
+    if name is None and days is None:
+        raise InputError("name the job to purge, or give --older-than DAYS. `labeler status` lists the jobs.")
+    checkpoints = settings.paths.checkpoints
+    with ExitStack() as locks:
+        jobs = []
+        for job in _candidates(checkpoints, name):
+            try:
+                locks.enter_context(journal_lock(job.journal).acquire(timeout=_LOCK_SECONDS))
+            except Timeout:
+                if name:
+                    raise InputError(f"{job.name} is running. Stop it, then purge it.") from None
+                notice(f"{job.name} is running, so it is kept.")
+                continue
+            if _files(job) and (days is None or _idle_days(job) >= days):
+                jobs.append(job)
+        if not jobs:
+            print(f"Nothing to purge in {checkpoints}.")
+            return
+        for job in jobs:
+            await _describe(job, settings)
+        if dry_run or not _is_confirmed():
+            print("Nothing was removed.")
+            return
+        for job in jobs:
+            for path in _files(job):
+                path.unlink()
+    print(f"Removed {', '.join(job.name for job in jobs)}. Input and output files, and reviews of them, are untouched.")
+
+
+def _candidates(checkpoints: Path, name: str | None) -> list[JobFiles]:
+    if name is None:
+        return JobFiles.all_in(checkpoints)
+    jobs = find_jobs(checkpoints, name)
+    return [job for job in jobs if job.name == name] or jobs  # `a.v2` may also be read as a file named after `a`.
+
+
+def _files(job: JobFiles) -> list[Path]:
+    return [path for path in job.paths() if path.exists()]
+
+
+def _idle_days(job: JobFiles) -> float:
+    return (time.time() - max(path.stat().st_mtime for path in _files(job))) / 86_400
+
+
+async def _describe(job: JobFiles, settings: Settings) -> None:
+    ledger, book = Ledger(settings.prices), BatchBook()
+    await JournalReader(job.journal, ledger.record, book.record).close()
+    files = [f"  {path} ({path.stat().st_size:,} bytes)" for path in _files(job)]
+    print(f"{job.name}, last run {_idle_days(job):.0f} days ago:", *files, sep="\n", flush=True)
+    if (spend := ledger.total()).calls:
+        warn(f"{job.name}: {spend.calls:,} paid replies ({spend.in_words()}) go. Another run pays for them again.")
+    for batch in book.open.values():
+        warn(
+            f"{job.name}: {batch.id or 'a batch'} is open, with {batch.requests:,} requests. The provider keeps and "
+            "bills it, and it can no longer be collected. Running the job first with --cancel-batches stops it."
+        )
+
+
+def _is_confirmed() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return True
+    print("Remove these files? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,221 @@
+"""One run of a job through the shared gate, from its start or its resume to where it ends."""
+
+import asyncio
+import re
+from contextlib import aclosing, closing, nullcontext, suppress
+from dataclasses import replace
+from typing import Any, Literal, cast
+
+from labeler.engine.engine import Engine
+from labeler.engine.gate import Gate
+from labeler.engine.journal import JournalReader
+from labeler.engine.ledger import FREE, Ledger, price_of
+from labeler.engine.questions import Ask, Outcome
+from labeler.engine.questions import Progress as RowStatus
+from labeler.engine.sockets import sockets_allowed
+from labeler.jobs.earlier import fingerprint
+from labeler.jobs.live import LiveJob
+from labeler.providers import providers_for
+from labeler.service.catalogue import allowed_budget
+from labeler.service.manners import PoliteTask
+from labeler.service.metrics import Metrics
+from labeler.service.models import Progress, Rate, Spend
+from labeler.service.pace import Pace, limit_per_minute
+from labeler.service.result_log import ResultLog
+from labeler.service.store import JobFolder, Record, Tally
+from labeler.tasks.plan import Plan
+from labeler.tasks.task import Row, Task
+from labeler.tasks.task_plan import plan_task
+from labelwright.errors import InputError, Interrupted
+from labelwright.settings import Settings
+
+_TICK_SECONDS = 0.2
+_MOST_FILES = 16_384
+_MOST_RUNNING = 256
+# A running job holds about eight open files, and most of those allowed must be left for sockets.
+_FILES_A_JOB = 32
+
+
+class Shared:
+    """What all jobs use. Create it on the engine's loop."""
+
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
+        self.settings, self.metrics = settings, metrics
+        self.slots = asyncio.Semaphore(max(1, min(_MOST_RUNNING, sockets_allowed(_MOST_FILES) // _FILES_A_JOB)))
+        self.gate = Gate(providers_for(settings.llm), settings.run)
+        self.price = FREE if self.gate.is_local else price_of(self.gate.provider.model, settings.prices)
+        self.calls = Pace()
+        self.is_closing = False
+
+    def limits(self) -> tuple[float | None, float | None]:
+        run = self.settings.run
+        return limit_per_minute(self.gate, "requests", run.rpm), limit_per_minute(self.gate, "tokens", run.tpm)
+
+
+class Attempt:
+    def __init__(self, folder: JobFolder, record: Record, shared: Shared) -> None:
+        self._folder, self._record, self._shared = folder, record, shared
+        self._engine: Engine | None = None
+        self._halted = asyncio.Event()
+        self._rows, self._calls = Pace(), Pace()
+        self._sent = self._throttled = 0
+        # Replaced whole, so that another thread can read them.
+        self.tally = record.tally
+        self.waiting_for: str | None = None
+        self.is_queued = False
+
+    def rate(self) -> Rate:
+        requests, tokens = self._shared.limits()
+        return Rate(
+            rows_per_minute=self._rows.per_minute,
+            requests_per_minute=self._calls.per_minute,
+            server_requests_per_minute=self._shared.calls.per_minute,
+            limit_requests_per_minute=requests,
+            limit_tokens_per_minute=tokens,
+        )
+
+    def halt(self, *, saves_calls: bool = True) -> None:
+        self._halted.set()
+        if self._engine:
+            self._engine.stop(Interrupted())
+            if not saves_calls:
+                self._engine.abandon()
+
+    async def run(self) -> tuple[Literal["finished", "failed"], str | None]:
+        """Raises Interrupted if it was halted, and otherwise what stopped it."""
+        has_slot = await self._take_slot()
+        try:
+            log = await asyncio.to_thread(ResultLog, self._folder.results, self.tally.progress.total)
+            with closing(log):
+                try:
+                    return await self._run(log)
+                finally:
+                    if self._engine is None:  # After a kill, the record's tally is behind the files.
+                        await self._publish(log, await self._ledger_on_disk())
+        finally:
+            self._engine = None
+            if has_slot:
+                self._shared.slots.release()
+
+    async def _take_slot(self) -> bool:
+        self.is_queued = self._shared.slots.locked()
+        slot, halted = asyncio.create_task(self._shared.slots.acquire()), asyncio.create_task(self._halted.wait())
+        await asyncio.wait([slot, halted], return_when=asyncio.FIRST_COMPLETED)
+        halted.cancel()
+        self.is_queued = False
+        return not slot.cancel()
+
+    async def _ledger_on_disk(self) -> Ledger:
+        ledger = Ledger(self._shared.settings.prices)
+        await (await asyncio.to_thread(JournalReader, self._folder.files.journal, ledger.record)).close()
+        return ledger
+
+    async def _run(self, log: ResultLog) -> tuple[Literal["finished", "failed"], str | None]:
+        if self._halted.is_set():
+            raise Interrupted
+        settings = self._settings()
+        task = await asyncio.to_thread(lambda: self._folder.read_task(self._record.task).build(settings))
+        if self._halted.is_set():
+            raise Interrupted
+        live = LiveJob(self._folder.files, settings, retry_failed=self._record.retry_failed, shared=self._shared.gate)
+        async with aclosing(live):
+            self._engine, over = live.engine, asyncio.Event()
+            self.tally = _tally(log, live.engine.ledger).model_copy(update={"result_bytes": self.tally.result_bytes})
+            watcher = asyncio.create_task(self._watch(log, live.engine, over))
+            try:
+                report = await live.carry_out(self._plan(task, log, settings), {}, nullcontext())
+            finally:
+                over.set()
+                await watcher
+        if not report.failure:
+            return "finished", None
+        return "failed", (
+            f"{len(log.failures):,} of {log.done:,} rows failed, over the {settings.run.max_failed_share:.0%} allowed. "
+            "A resume tries `error` rows again, and with `retry_failed` the others too."
+        )
+
+    def _settings(self) -> Settings:
+        settings, record = self._shared.settings, self._record
+        if record.provider_digest != fingerprint(settings.llm):
+            raise InputError(
+                f"it began with another model or provider ({record.model}), and going on would mix their labels. "
+                "Start the server as it was and resume, or submit the job again."
+            )
+        budget = min((most for most in (record.budget, settings.run.budget) if most is not None), default=None)
+        run = settings.run.model_copy(update={"budget": allowed_budget(budget, settings, self._shared.price)})
+        return settings.model_copy(update={"run": run})
+
+    def _plan(self, task: Task, log: ResultLog, settings: Settings) -> Plan:
+        source, record = self._folder.source(len(log.offsets)), self._record
+        plan = plan_task(PoliteTask(task), source, lambda _: "", settings, "run")
+        process, counted = plan.work.process, self._shared.metrics.rows
+
+        async def process_once(numbered: tuple[int, Row], ask: Ask) -> tuple[dict[str, Any], Outcome]:
+            position = numbered[0] - 1
+            if (offset := log.offsets[position]) >= 0:
+                status = log.failures.get(position, ("ok",))[0]
+                is_retried = status == "error" or (status != "ok" and record.retry_failed)
+                if not is_retried or offset >= record.resumed_at_byte:
+                    return {}, Outcome(cast(RowStatus, status))
+            line, outcome = await process(numbered, ask)
+            log.add(position, line)
+            counted.labels(outcome.status).inc()
+            return {}, outcome
+
+        return replace(plan, work=replace(plan.work, process=process_once))
+
+    async def _watch(self, log: ResultLog, engine: Engine, over: asyncio.Event) -> None:
+        is_last = False
+        while not is_last:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(over.wait(), _TICK_SECONDS)
+            is_last, before = over.is_set(), self.tally
+            try:
+                await self._publish(log, engine.ledger)
+            except OSError as error:
+                if is_last:
+                    raise
+                engine.stop(error)
+            self._measure(engine, before)
+
+    async def _publish(self, log: ResultLog, ledger: Ledger) -> None:
+        tally = _tally(log, ledger)
+        if tally.result_bytes != self.tally.result_bytes:
+            await asyncio.to_thread(log.sync)
+        self.tally = tally
+
+    def _measure(self, engine: Engine, before: Tally) -> None:
+        metrics, spend, fault = self._shared.metrics, self.tally.spend, engine.health.last_fault
+        sent, throttled = engine.caller.sent - self._sent, engine.caller.throttled - self._throttled
+        self._sent, self._throttled = engine.caller.sent, engine.caller.throttled
+        self._rows.add(self.tally.progress.done - before.progress.done)
+        self._calls.add(sent)
+        self._shared.calls.add(sent)
+        self.waiting_for = f"waiting for the provider ({fault.reason})" if fault and engine.health.in_outage else None
+        metrics.calls.inc(sent)
+        metrics.throttled.inc(throttled)
+        metrics.dollars.inc(spend.usd - before.spend.usd)
+        metrics.tokens.labels("input").inc(spend.input_tokens - before.spend.input_tokens)
+        metrics.tokens.labels("output").inc(spend.output_tokens - before.spend.output_tokens)
+
+
+def _tally(log: ResultLog, ledger: Ledger) -> Tally:
+    spent = ledger.total()
+    return Tally(
+        progress=Progress(total=len(log.offsets), done=log.done, failed=len(log.failures)),
+        spend=Spend(
+            usd=round(spent.usd, 12),
+            unconfirmed_usd=max(0.0, round(spent.held_usd, 9)),
+            calls=spent.calls,
+            unpriced_calls=spent.unpriced_calls,
+            input_tokens=spent.input_tokens,
+            output_tokens=spent.output_tokens,
+        ),
+        failures=dict(log.reasons.most_common()),
+        result_bytes=log.end,
+    )
+
+
+def as_reason(error: Exception) -> str:
+    """The engine's advice on the budget is for the command line."""
+    return re.sub(r"Raise --budget.*", "Resume it with a higher `budget`.", str(error))

@@ -1,0 +1,132 @@
+"""All of a server's jobs. They run on a loop and a thread of their own, so a busy engine keeps no caller waiting."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from starlette.exceptions import HTTPException
+
+from labeler.service.attempt import Shared
+from labeler.service.job import Job, no_such_job
+from labeler.service.metrics import Metrics
+from labeler.service.store import JobFolder, Record, Store
+from labelwright.console import notice, warn
+from labelwright.settings import Settings
+
+_Result = TypeVar("_Result")
+
+_LONGEST_SWEEP_SECONDS = 60.0
+
+
+class Desk:
+    """Its coroutines, and those of its jobs, must go through `do`."""
+
+    def __init__(self, store: Store, shared: Shared) -> None:
+        self.store, self.shared = store, shared
+        self._loop = asyncio.get_running_loop()
+        self._jobs: dict[str, Job] = {}
+        self._by_key: dict[str, Job] = {}
+        self._accepting_key = asyncio.Lock()
+        self._sweeper: asyncio.Task[None] | None = None
+        self.is_drained = False
+        for folder, record in store.jobs():
+            self._add(folder, record)
+
+    async def do(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+        """It is carried through even if the caller hangs up."""
+        return await asyncio.shield(asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop)))
+
+    def jobs(self) -> list[Job]:
+        """Newest first."""
+        return list(self._jobs.values())[::-1]
+
+    def job(self, job_id: str) -> Job:
+        if (job := self._jobs.get(job_id)) is None:
+            raise no_such_job()
+        return job
+
+    def _add(self, folder: JobFolder, record: Record) -> Job:
+        job = self._jobs[folder.id] = Job(folder, record, self.shared)
+        if record.key_digest:
+            self._by_key[record.key_digest] = job
+        return job
+
+    async def open(self) -> None:
+        unfinished = [job for job in self._jobs.values() if not job.is_over]
+        if unfinished:
+            notice(f"Going on with {len(unfinished):,} job(s).")
+        for job in unfinished:
+            job.start()
+        if days := self.shared.settings.service.retention_days:
+            self._sweeper = asyncio.create_task(self._sweep(min(_LONGEST_SWEEP_SECONDS, max(0.1, days * 86_400))))
+
+    async def accept(self, draft: JobFolder, record: Record) -> tuple[Job, bool]:
+        """The job, and whether it is new."""
+        if record.key_digest is None:
+            return await self._accept(draft, record), True
+        async with self._accepting_key:
+            if (job := self._by_key.get(record.key_digest)) is None:
+                return await self._accept(draft, record), True
+        if job.record.body_digest != record.body_digest:
+            raise HTTPException(409, f"This Idempotency-Key made {job.folder.id} from another body. Use a new key.")
+        return job, False
+
+    async def _accept(self, draft: JobFolder, record: Record) -> Job:
+        job = self._add(await asyncio.to_thread(self.store.accept, draft), record)
+        if not self.shared.is_closing:
+            job.start()
+        return job
+
+    async def delete(self, job: Job, *, only_if_expired: bool = False) -> None:
+        try:
+            await job.delete(self.store, only_if_expired=only_if_expired)
+        finally:
+            if job.is_deleted and self._jobs.pop(job.folder.id, None) and job.record.key_digest:
+                del self._by_key[job.record.key_digest]
+
+    async def _sweep(self, seconds: float) -> None:
+        while True:
+            for job in filter(Job.has_expired, self.jobs()):
+                try:
+                    await self.delete(job, only_if_expired=True)
+                except OSError as error:
+                    warn(f"{job.folder.id} has expired, but cannot be removed ({error}).")
+            await asyncio.sleep(seconds)
+
+    async def drain(self) -> None:
+        self.shared.is_closing = True
+        if self._sweeper:
+            self._sweeper.cancel()
+        if calls := self.shared.gate.in_flight:
+            notice(f"Saving the {calls:,} calls in flight. A second signal drops them.")
+        await asyncio.gather(*(job.halt() for job in self.jobs() if not job.is_over))
+        self.is_drained = True
+
+
+@contextmanager
+def open_desk(store: Store, settings: Settings, metrics: Metrics) -> Iterator[Desk]:
+    if sys.platform == "win32":
+        loop = asyncio.new_event_loop()
+    else:
+        import uvloop
+
+        loop = uvloop.new_event_loop()
+
+    async def make() -> Desk:
+        return Desk(store, Shared(settings, metrics))
+
+    thread = threading.Thread(target=loop.run_forever, name="engine", daemon=True)
+    thread.start()
+    try:
+        desk = asyncio.run_coroutine_threadsafe(make(), loop).result()
+        try:
+            yield desk
+        finally:
+            for last in (desk.drain, desk.shared.gate.close):
+                asyncio.run_coroutine_threadsafe(last(), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()

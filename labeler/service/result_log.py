@@ -1,0 +1,95 @@
+"""A job's results in the order that they finish. The file is only appended to, so a line's offset is a lasting cursor.
+
+A failed row that is tried again gets another line, and the later one counts.
+"""
+
+import json
+import os
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from labelwright.errors import cannot_write
+from labelwright.files import atomic_write, json_line
+
+_MOST_REASONS = 20
+_OPENING = b'{"cursor":%d,'
+
+
+class ResultLog:
+    def __init__(self, path: Path, total: int) -> None:
+        self._path = path
+        self.offsets = array("q", [-1]) * total
+        # The status and the reason of each failed row, by position.
+        self.failures: dict[int, tuple[str, str]] = {}
+        self.reasons: Counter[str] = Counter()
+        self.done = self.end = 0
+        self._file = path.open("ab", buffering=0)
+        with path.open("rb") as file:
+            for line in file:
+                try:
+                    record = json.loads(line)
+                except ValueError:
+                    break
+                if not line.endswith(b"\n"):
+                    break
+                self._count(record["row"] - 1, record, len(line))
+        self._file.truncate(self.end)  # What a crash tore is made again from the journal.
+
+    def add(self, position: int, record: dict[str, Any]) -> None:
+        line = b'%b"row":%d,%b' % (_OPENING % self.end, position + 1, json_line(record)[1:])
+        try:
+            unwritten = memoryview(line)
+            while unwritten:
+                unwritten = unwritten[self._file.write(unwritten) :]
+        except OSError as error:
+            self._file.truncate(self.end)
+            raise cannot_write("the job's results", error) from None
+        self._count(position, record, len(line))
+
+    def _count(self, position: int, record: dict[str, Any], length: int) -> None:
+        self.done += self.offsets[position] < 0
+        self.offsets[position] = self.end
+        self.end += length
+        if earlier := self.failures.pop(position, None):
+            self.reasons -= Counter([earlier[1]])
+        if (status := record["status"]) != "ok":
+            reason = f"{status}: {' '.join((record['reason'] or '').split())[:200]}"
+            if reason not in self.reasons and len(self.reasons) >= _MOST_REASONS:
+                reason = f"{status}: other reasons"
+            self.failures[position] = status, reason
+            self.reasons[reason] += 1
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def offset_after(file: IO[bytes], cursor: int) -> int | None:
+    """Where the line after a cursor starts. None if no line has that cursor."""
+    file.seek(max(0, cursor - 1))
+    if cursor and file.read(1) != b"\n":
+        return None
+    line = file.readline()
+    return cursor + len(line) if line.startswith(_OPENING % cursor) and line.endswith(b"\n") else None
+
+
+def write_in_order(results: Path, size: int, total: int, output: Path) -> None:
+    """The first `size` bytes of results, as the file that `labeler run` writes."""
+    with results.open("rb") as file, atomic_write(output) as target:
+        target.writelines(_in_order(file, size, total))
+
+
+def _in_order(file: IO[bytes], size: int, total: int) -> Iterator[bytes]:
+    offsets, offset = array("q", [-1]) * total, 0
+    while offset < size and (line := file.readline()):
+        offsets[int(line[:64].split(b",")[1].removeprefix(b'"row":')) - 1] = offset
+        offset += len(line)
+    for offset in offsets:
+        if offset >= 0:
+            file.seek(offset)
+            yield b"{" + file.readline().split(b",", 2)[2]

@@ -1,0 +1,65 @@
+"""`labeler serve`."""
+
+import gc
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from fastapi import HTTPException
+
+from labeler.jobs.live import warn_of_retirement
+from labeler.review.routes import mount
+from labeler.service.access import given_token
+from labeler.service.app import base_app, listen
+from labeler.service.catalogue import allowed_budget, configured_tasks
+from labeler.service.desk import open_desk
+from labeler.service.intake import Intake
+from labeler.service.job import Job
+from labeler.service.metrics import Metrics, Timing
+from labeler.service.receiving import Reception
+from labeler.service.routes import add_routes
+from labeler.service.store import Store
+from labeler.service.submission import Terms
+from labelwright.console import notice, warn
+from labelwright.errors import InputError
+from labelwright.settings import Settings
+
+# How long a status call waits each time that the engine's thread has the interpreter.
+_SWITCH_SECONDS = 0.002
+
+
+def serve(settings: Settings, config_folder: Path, state: Path, host: str, port: int) -> None:
+    if settings.run.batch:
+        raise InputError("the service makes live calls only. Take `run.batch` out of its config.")
+    store, metrics, tasks = Store(state), Metrics(), configured_tasks(settings, config_folder)
+    with store.owned(), open_desk(store, settings, metrics) as desk:
+        allowed_budget(None, settings, desk.shared.price)
+        token = given_token() or store.token()
+        with closing(Intake(Terms(settings, tasks, desk.shared.price))) as intake:
+            app = base_app(token)
+            app.add_middleware(Timing, metrics=metrics)
+            add_routes(app, desk, Reception(desk, intake))
+            mount(app, lambda job_id: _output_to_review(desk.job(job_id)))
+            _introduce(settings, store, host)
+            gc.freeze()
+            gc.set_threshold(20_000)
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            shown = token if sys.stdout.isatty() else None  # Anything else may be a log.
+            listen(app, host, port, shown, begin=lambda: desk.do(desk.open()), drain=lambda: desk.do(desk.drain()))
+
+
+def _output_to_review(job: Job) -> Path:
+    if not job.tally.progress.done:
+        raise HTTPException(409, "This job has no labels yet. Try again once a row has finished.")
+    return job.output()
+
+
+def _introduce(settings: Settings, store: Store, host: str) -> None:
+    days = settings.service.retention_days
+    kept = f"for {days:g} days after they end" if days else "until they are deleted"
+    notice(f"Labelling with {settings.llm.model}. Jobs are kept in {store.path} {kept}.")
+    if not given_token():
+        notice(f"The token is in {store.token_file}.")
+    if host not in ("localhost", "::1") and not host.startswith("127."):
+        warn("other machines can connect, and nothing is encrypted. Put a proxy with TLS in front.")
+    warn_of_retirement(settings)
