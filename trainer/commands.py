@@ -13,6 +13,7 @@ from labelwright.settings import Settings
 from labelwright.stamps import StepRun, require_finished
 from trainer import manifest, summary
 from trainer.manifest import Manifest
+from trainer.reviewed import is_reviewer, review_recipe
 from trainer.sources import TableSource, TurnSource
 
 
@@ -22,7 +23,7 @@ def train(arguments: Namespace, settings: Settings) -> None:
     source = TableSource.of(arguments) or TurnSource(arguments.input_dir or layout.labeled)
     source.require(settings)
     provenance = settings.provenance(["train"])
-    provenance["recipe"] = {"seed": settings.seed, "source": source.recipe(settings)}
+    provenance["recipe"] = {"seed": settings.seed, "source": source.recipe(settings), **review_recipe(source.files[0])}
     step = StepRun("train", source.files, [folder / manifest.MANIFEST], provenance)
     if step.is_up_to_date():
         print(f"{folder} is up to date.")
@@ -37,6 +38,8 @@ def train(arguments: Namespace, settings: Settings) -> None:
     rows = [[name, f"{label.positives:,}", summary.threshold(model, name)] for name, label in model.labels.items()]
     print(summary.aligned([["label", "positives", "threshold"], *rows]))
     print(f"Trained on {model.rows:,} rows; {data.train.describe_left_out()}. Saved in {folder}")
+    if reviewed := [f"{count:,} by {who}" for who, count in model.labelled_by.items() if is_reviewer(who)]:
+        print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
     if data.held_out:
         print(
             f"{len(data.held_out):,} rows were held out. Score them with: "

@@ -67,7 +67,7 @@ def build_report(folder: Path, path: Path, rows: LabelledRows, seen: int, settin
             "labelled_by": dict(labelled_by),
             "model_written": _count_model_written(examples),
         },
-        "meaning": _meaning(list(labelled_by)),
+        "meaning": _meaning(labelled_by),
         **_with_slices(examples, truth, verdicts.given, model, settings.resamples),
         "baseline": _with_slices(examples, truth, verdicts.given_by_baseline, model, settings.resamples),
         "curves": {name: _curve(verdicts.scores[:, n], truth[:, n]) for n, name in _scorable(model, truth).items()},
@@ -83,13 +83,13 @@ def _count_model_written(examples: Sequence[Example]) -> int:
     return sum(row.origin == "natural" and row.passage.situation in situations for row in examples)
 
 
-def _meaning(sources: Sequence[str]) -> str:
-    if sources == [UNRECORDED]:
+def _meaning(sources: Counter[str]) -> str:
+    if list(sources) == [UNRECORDED]:
         return (
             "The file does not say who made its labels (--labelled-by records it). "
             "The scores measure agreement with those labels, right or wrong."
         )
-    who = " and ".join(sources)
+    who = " and ".join(name + f" ({count:,} of the rows)" * (len(sources) > 1) for name, count in sources.items())
     return f"The labels were made by {who}. The scores measure agreement with that source, which can itself be wrong."
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from labelwright.errors import InputError
 from labelwright.files import read_records, validated
 from labelwright.schemas.turns import LabeledTurn, TurnSample
+from trainer.reviewed import Reviewed
 
 UNRECORDED = "an unrecorded source"
 UNNAMED_MODEL = "a model that the rows do not name"
@@ -83,11 +84,25 @@ def turn_ids(turn: TurnSample) -> dict[str, Any]:
     return {"session_id": turn.session_id, "source_id": turn.source_id, "turn_id": turn.turn_id}
 
 
+def _reviewed_turns(path: Path, names: Sequence[str]) -> Iterator[tuple[str, LabeledTurn]]:
+    reviewed = Reviewed(path)
+    turns = [(where, record, validated(record, LabeledTurn, where)) for where, record in read_records(path)]
+    codes = names or next((list(turn.labels) for *_, turn in turns if turn.labels), [])
+    for where, record, turn in turns:
+        judged, judge = turn.labels if turn.status == "ok" else None, turn.model or UNNAMED_MODEL
+        labels, source = reviewed.preferred(record, judged, judge, lambda output: [output[code] for code in codes])
+        if source != judge:
+            changes = {"status": "ok", "labels": {code: labels.get(code) for code in judged or codes}, "model": source}
+            if not labels.get(turn.top_violation):  # The judge's evidence is for a label that the review took away.
+                changes |= {"top_violation": None, "evidence_span": None}
+            turn = validated(record | changes, LabeledTurn, f"{where}, as reviewed")
+        yield where, turn
+
+
 def read_labelled_turns(path: Path, names: Sequence[str] = ()) -> LabelledRows:
     """Every row must carry the same labels: `names`, or else those of the first row."""
     rows = LabelledRows(names=list(names))
-    for where, record in read_records(path):
-        turn = validated(record, LabeledTurn, where)
+    for where, turn in _reviewed_turns(path, names):
         if turn.status != "ok" or not turn.labels:
             rows.left_out["unlabelled" if turn.status == "ok" else turn.status] += 1
             continue

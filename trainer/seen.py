@@ -13,6 +13,7 @@ from labelwright.files import read_models
 from trainer import manifest
 from trainer.examples import UNNAMED_MODEL, UNRECORDED, Example
 from trainer.manifest import Manifest
+from trainer.reviewed import is_reviewer
 
 
 class Seen(BaseModel):
@@ -41,7 +42,8 @@ def select_unseen(examples: list[Example], model: Path, path: Path, seen_rows: s
     is_training_table = any(example.fingerprints() & held_out for example in unseen)
     if unseen and (seen_rows == "skip" or is_training_table):
         notice(f"Using the {len(unseen):,} rows of {path} that training did not see, and not the other {count:,}.")
-        if is_training_table and len(teachers := list(Manifest.read(model).labelled_by)) == 1:
+        teachers = [source for source in Manifest.read(model).labelled_by if not is_reviewer(source)]
+        if is_training_table and len(teachers) == 1:
             unnamed = (UNRECORDED, UNNAMED_MODEL)
             unseen = [replace(row, labelled_by=teachers[0]) if row.labelled_by in unnamed else row for row in unseen]
         return unseen, 0

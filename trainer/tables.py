@@ -13,6 +13,7 @@ from labelwright.errors import InputError
 from labelwright.tables import read_output
 from trainer.examples import UNNAMED_MODEL, UNRECORDED, Example, LabelledRows, Passage
 from trainer.manifest import Fields
+from trainer.reviewed import Reviewed
 
 MOST_LABELS = 200
 
@@ -28,7 +29,11 @@ def read_table(path: Path, fields: Fields, names: Sequence[str] = (), labelled_b
     """With `names`, a row that has any other label is an error. Without, the names come from the rows."""
     rows = LabelledRows()
     places: dict[str, str] = {}
+    reviewed = Reviewed(path)
     for position, (where, record) in enumerate(read_output(path, [*input_fields(fields), *fields.labels])):
+        source = labelled_by or (UNNAMED_MODEL if _is_run_output(record) else UNRECORDED)
+        if _is_run_output(record):
+            record, source = _as_reviewed(record, source, reviewed, fields)
         if _is_run_output(record) and record["status"] != "ok":
             rows.left_out[str(record["status"])] += 1
             continue
@@ -39,14 +44,13 @@ def read_table(path: Path, fields: Fields, names: Sequence[str] = (), labelled_b
             continue
         for name in marks:
             places.setdefault(name, where)
-        source = UNNAMED_MODEL if _is_run_output(record) else UNRECORDED
         rows.examples.append(
             Example(
                 passage=passage,
                 ids=row_ids(record, position),
                 group=_group(record, passage, fields, where),
                 labels=frozenset(name for name, applies in marks.items() if applies),
-                labelled_by=labelled_by or source,
+                labelled_by=source,
             )
         )
     _check_names(places, names, fields)
@@ -89,6 +93,15 @@ def split_by_group(examples: Sequence[Example], shares: Sequence[float], seed: i
 
 def _is_run_output(record: dict[str, Any]) -> bool:
     return "status" in record and isinstance(record.get("input"), dict)
+
+
+def _as_reviewed(record: dict[str, Any], judge: str, reviewed: Reviewed, fields: Fields) -> tuple[dict[str, Any], str]:
+    def read(output: Any) -> dict[str, bool] | None:
+        return _marks({"input": {}, "status": "ok", "output": output}, fields, "")
+
+    judged = record.get("output") if record["status"] == "ok" else None
+    output, source = reviewed.preferred(record["input"], judged, judge, read)
+    return record if source == judge else record | {"status": "ok", "output": output}, source
 
 
 def _value(record: dict[str, Any], name: str, where: str, side: str = "input") -> Any:

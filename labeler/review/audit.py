@@ -77,21 +77,21 @@ def audit(labels: Labels, sample: Sample) -> Audit:
 
 def _slice(name: str, rows: list[Row], labels: Labels, sample: Sample) -> Slice:
     answered = [(row, sample.answers[row.key]) for row in rows if row.key in sample.answers]
-    figures, agreement = [], []
+    figures, agreement, weight = [], [], sample.weight([row for row, _ in answered])
     # Two people never write the same explanation, so free text is scored only where the output has nothing else.
     for field in [field for field in labels.fields if field.kind not in ("text", "json")] or labels.fields:
         pairs = [(row, answer) for row, answer in answered if field.value_in(answer) is not ABSENT]
         if field.is_label:
             always = field.marks(field.options if field.kind != "flag" else True)
-            figures += _figures(always, field.marks_in, rows, pairs, sample.weight)
+            figures += _figures(always, field.marks_in, rows, pairs, weight)
         if field.kind != "flag":
             same = sum(row.output is not None and are_equal(field, row.output, answer) for row, answer in pairs)
-            share = share_of(same, len(pairs), sample.weight)
+            share = share_of(same, len(pairs), weight)
             agreement.append(Agreement(field=field.name, sampled=len(pairs), share=share))
     if labels.task == "esconv":
         whole = [pair for pair in answered if all(field.value_in(pair[1]) is not ABSENT for field in labels.fields)]
         marks = [field.marks_in for field in labels.fields]
-        figures[:0] = _figures({_ANY}, lambda output: {_ANY for of in marks if of(output)}, rows, whole, sample.weight)
+        figures[:0] = _figures({_ANY}, lambda output: {_ANY for of in marks if of(output)}, rows, whole, weight)
     return Slice(
         name=name,
         title=_SLICES[name],

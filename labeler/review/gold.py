@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from math import sqrt
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from labeler.comparing.runs import as_text
 from labeler.review.fields import ABSENT, Field, output_of
 from labeler.review.intervals import exact_interval
 from labeler.review.labels import Labels, Row
-from labeler.review.sample import Sample, counted_as
+from labeler.review.sample import Sample, counted_as, pairs_in_dialogues
 from labeler.tasks.scoring import Record
 from labelwright.errors import InputError
 from labelwright.files import parse_json
@@ -46,7 +47,11 @@ def gold_sample(labels: Labels, path: Path, encoding: str | None, labelled_by: s
     if unmatched:
         sample.warnings.append(f"{counted_as(len(unmatched), 'gold row')} not among the labels: see {unmatched[0]}.")
     _require_same_words(fields, sample, path)
-    _weigh_dialogues(labels, sample)
+    if _is_in_whole_dialogues(labels, sample):
+        sample.in_whole_dialogues = True
+        sample.warnings.append(
+            "The gold rows come in whole dialogues, so the intervals count each dialogue as one row."
+        )
     sample.warnings += _signs_of_picking(labels, fields, sample)
     return sample
 
@@ -172,22 +177,11 @@ def _require_same_words(fields: list[Field], sample: Sample, path: Path) -> None
             )
 
 
-def _weigh_dialogues(labels: Labels, sample: Sample) -> None:
-    """Rows drawn one by one need no allowance for their dialogues. Whole dialogues are worth about a row each."""
-
-    def pairs(rows: list[Row]) -> int:
-        sizes = Counter(min(row.dialogues or [row.key]) for row in rows)
-        return sum(size * (size - 1) // 2 for size in sizes.values())
-
+def _is_in_whole_dialogues(labels: Labels, sample: Sample) -> bool:
+    """Whether far more of its rows share a dialogue than rows drawn one by one would."""
     count, total = len(sample.answers), len(labels.rows)
-    found = pairs([labels.rows[key] for key in sample.answers])
-    expected = pairs(labels.order) * count * (count - 1) / max(1, total * (total - 1))
-    if found > 1.25 * expected + 4 * expected**0.5 + 2:
-        sample.weight = count / (count + 2 * found)
-        sample.warnings.append(
-            "The gold rows come in whole dialogues, whose turns depend on each other. "
-            f"The intervals are widened to those of {count * sample.weight:,.0f} independent rows."
-        )
+    expected = pairs_in_dialogues(labels.order) * count * (count - 1) / max(1, total * (total - 1))
+    return pairs_in_dialogues([labels.rows[key] for key in sample.answers]) > 1.25 * expected + 4 * sqrt(expected) + 2
 
 
 def _signs_of_picking(labels: Labels, fields: list[Field], sample: Sample) -> Iterator[str]:
@@ -196,9 +190,10 @@ def _signs_of_picking(labels: Labels, fields: list[Field], sample: Sample) -> It
 
     everywhere = Counter(name for row in labels.order for name in marks(row))
     sampled, count = Counter(name for key in sample.answers for name in marks(labels.rows[key])), len(sample.answers)
+    weight = sample.weight([labels.rows[key] for key in sample.answers])
     for name, given in everywhere.most_common():
         confidence = 1 - (1 - _SURE) / len(everywhere)
-        low, high = exact_interval(sampled[name] * sample.weight, count * sample.weight, confidence)
+        low, high = exact_interval(sampled[name] * weight, count * weight, confidence)
         if not low <= (share := given / len(labels.rows)) <= high:
             yield (
                 f"The gold rows do not look random: the judge gave {name!r} to {sampled[name] / count:.0%} of them, "

@@ -11,15 +11,24 @@ from labelwright.reviews import Reviews
 
 @dataclass
 class Sample:
-    """Right answers to rows drawn at random. `by` counts them by who gave them, and `weight` is what each is worth."""
+    """Right answers to rows drawn at random. `by` counts them by who gave them."""
 
     source: Literal["reviews", "gold"]
     answers: dict[str, Any] = field(default_factory=dict)
     by: Counter[str] = field(default_factory=Counter)
     skipped: int = 0
     uncounted: int = 0
-    weight: float = 1
+    in_whole_dialogues: bool = False
     warnings: list[str] = field(default_factory=list)
+
+    def weight(self, rows: list[Row]) -> float:
+        """What each of these is worth. Drawn one by one it is a row, but a dialogue drawn whole may be worth one."""
+        return len(rows) / (len(rows) + 2 * pairs_in_dialogues(rows)) if self.in_whole_dialogues and rows else 1
+
+
+def pairs_in_dialogues(rows: list[Row]) -> int:
+    sizes = Counter(min(row.dialogues or [row.key]) for row in rows)
+    return sum(size * (size - 1) // 2 for size in sizes.values())
 
 
 def audited(reviews: Reviews) -> set[str]:

@@ -35,7 +35,7 @@ def _slice(part: Slice) -> str:
 
 
 def _figure(estimate: Estimate | None) -> str:
-    return "{value:.2f} ({low:.2f} to {high:.2f})".format(**dict(estimate)) if estimate else "undefined"
+    return "{value:z.2f} ({low:z.2f} to {high:z.2f})".format(**dict(estimate)) if estimate else "undefined"
 
 
 def _percent(estimate: Estimate | None) -> str:
