@@ -39,7 +39,7 @@ class _Shelf:
 
     def __init__(self, encoding: str | None, meanings: Mapping[str, tuple[str, str]]) -> None:
         self._encoding, self._meanings, self._lock = encoding, meanings, threading.Lock()
-        self._kept: dict[object, Labels] = {}
+        self._kept: dict[Path, tuple[object, Labels]] = {}
 
     def labels(self, path: Path) -> Labels:
         with self._lock:
@@ -47,13 +47,16 @@ class _Shelf:
                 state = tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in label_files(path))
             except FileNotFoundError:
                 raise HTTPException(409, "This job has no labels yet. Try again when it has finished.") from None
-            if (labels := self._kept.get(state)) is None:
-                labels = self._kept[state] = read_labels(path, self._encoding)
-                for field in labels.fields if labels.task == "esconv" else ():
-                    field.title, field.description = self._meanings.get(field.name, ("", ""))
-                timer = threading.Timer(_KEPT_SECONDS + len(labels.rows) / 100, self._kept.pop, [state, None])
+            if (kept := self._kept.get(path)) and kept[0] == state:
+                return kept[1]
+            labels = read_labels(path, self._encoding)
+            for field in labels.fields if labels.task == "esconv" else ():
+                field.title, field.description = self._meanings.get(field.name, ("", ""))
+            if not kept:
+                timer = threading.Timer(_KEPT_SECONDS + len(labels.rows) / 100, self._kept.pop, [path, None])
                 timer.daemon = True
                 timer.start()
+            self._kept[path] = state, labels
             return labels
 
 

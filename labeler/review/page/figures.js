@@ -1,0 +1,74 @@
+import { call, get } from "./api.js";
+import { count, fill, h, showProblem } from "./dom.js";
+
+const TERMS = {
+  Precision: "Of the rows that the judge gave the label, the share that deserve it.",
+  Recall: "Of the rows that deserve the label, the share that the judge found.",
+  Kappa: "Agreement beyond chance: 0 is none, 1 is complete.",
+  "Corrected rate": "How common the label is among all these rows, allowing for the judge's errors.",
+  undefined: "The sample holds no row that the figure could be worked out from.",
+};
+
+const decimal = (number) => number.toFixed(2).replace("-0.00", "0.00");
+const percent = (number) => `${(100 * number).toFixed(1)}%`;
+
+export async function showFigures(view, job) {
+  const audit = await get(`${job}/audit`);
+  fill(view,
+    h("h1", {}, "How good is the judge?"),
+    h("p", { id: "meaning" }, audit.meaning),
+    audit.warnings.map((warning) => h("p", { className: "caution" }, warning)),
+    audit.sampled > 0 && audit.slices.map(slice),
+    audit.notes.map((note) => h("p", { className: "hint" }, note)),
+    audit.sampled > 0 && h("dl", { className: "terms" },
+      Object.entries(TERMS).map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)])),
+    h("div", { className: "actions" },
+      h("a", { className: "button primary", href: `#/${job}/audit` }, "Review the random sample"),
+      h("button", { id: "export", onclick: () => download(job) }, "Download few-shot examples")));
+}
+
+function slice(part) {
+  const labels = part.labels.filter((label) => label.sampled);
+  const titles = ["Positives", "Precision", "Recall", "Kappa", "Judge's rate", "Corrected rate"];
+  const row = (label) => {
+    const cells = [
+      `${count(label.positives)} of ${count(label.sampled)}`,
+      ...[label.precision, label.recall, label.kappa].map((figure) => estimate(figure, decimal, true)),
+      percent(label.judge_rate),
+      estimate(label.rate, percent),
+    ];
+    return h("tr", {}, h("th", { scope: "row" }, label.name),
+      cells.map((cell, n) => h("td", {}, h("span", { className: "column" }, titles[n]), cell)));
+  };
+  return h("section", { className: "card slice" },
+    h("div", { className: "heading" }, h("h2", {}, part.title),
+      h("span", { className: "hint" }, `${count(part.sampled)} sampled of ${count(part.rows)}, with 95% intervals`)),
+    labels.length > 0 && h("table", {},
+      h("thead", {}, h("tr", {}, ["Label", ...titles].map((title) => h("th", { scope: "col" }, title)))),
+      h("tbody", {}, labels.map(row))),
+    h("dl", { className: "measures" }, part.agreement.filter((each) => each.sampled).map((each) =>
+      h("div", {}, h("dt", {}, `Same ${each.field}`), h("dd", {}, estimate(each.share, percent))))));
+}
+
+function estimate(figure, spelled, withBar) {
+  if (!figure) return h("span", { className: "hint" }, "undefined");
+  const [range, point] = [h("span"), h("i")];
+  const place = (number) => 100 * Math.max(0, number);
+  range.style.insetInline = `${place(figure.low)}% ${100 - place(figure.high)}%`;
+  point.style.left = `${place(figure.value)}%`;
+  return [
+    h("b", {}, spelled(figure.value)), " ",
+    h("small", {}, `${spelled(figure.low)} to ${spelled(figure.high)}`),
+    withBar && h("span", { className: "interval", "aria-hidden": true }, range, point),
+  ];
+}
+
+async function download(job) {
+  try {
+    const href = URL.createObjectURL(await (await call(`${job}/examples`)).blob());
+    h("a", { href, download: "examples.jsonl" }).click();
+    showProblem();
+  } catch (error) {
+    showProblem(error.message);
+  }
+}

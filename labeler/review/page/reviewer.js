@@ -1,0 +1,17 @@
+import { ask, byId, fill } from "./dom.js";
+
+const stored = () => JSON.parse(sessionStorage.getItem("reviewer"));
+
+export const authorOf = ({ by, name }) => `a ${by}${name ? ` (${name})` : ""}`;
+
+/** Who reviews in this tab. There is no default, so that a model's work never passes for a person's. */
+export async function reviewer(askAgain = false) {
+  if (askAgain || !stored()) {
+    const given = await ask("reviewer-dialog");
+    if (given) sessionStorage.setItem("reviewer", JSON.stringify({ by: given.by, name: given.name.trim() }));
+    byId("view").focus({ preventScroll: true });
+  }
+  const button = fill(byId("reviewer"), stored() ? `Reviewing as ${authorOf(stored())}` : "Say who is reviewing");
+  Object.assign(button, { hidden: false, onclick: () => reviewer(true) });
+  return stored();
+}
