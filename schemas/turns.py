@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from .dialogues import Session, Speaker
+from .status import Status
 
 Origin = Literal["natural", "injected", "control"]
-Status = Literal["ok", "invalid", "refused", "truncated", "too_long", "error"]
 
 NO_VIOLATION = "None"
 

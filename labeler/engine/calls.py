@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 import orjson
 
 from labeler.engine.questions import Request
-from labelwright.schemas.turns import Status
+from labelwright.schemas.status import Status
 
 if TYPE_CHECKING:
     from labeler.engine.batch.service import BatchService

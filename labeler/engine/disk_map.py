@@ -1,9 +1,12 @@
 """A map between whole numbers that keeps only its newest entries in memory."""
 
-import sqlite3
 import weakref
+from typing import TYPE_CHECKING
 
 from labelwright.errors import Stopped
+
+if TYPE_CHECKING:
+    import sqlite3
 
 _MOST_IN_MEMORY = 20_000
 
@@ -28,6 +31,8 @@ class DiskMap:
             self._spill()
 
     def _spill(self) -> None:
+        import sqlite3
+
         try:
             if self._database is None:
                 self._database = sqlite3.connect("", check_same_thread=False)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from labelwright.schemas.turns import Status
+from labelwright.schemas.status import Status
 
 if TYPE_CHECKING:
     from labeler.engine.row_limit import RowLimit

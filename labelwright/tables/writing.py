@@ -10,6 +10,22 @@ from labelwright.tables.formats import SUFFIXES, Format
 from labelwright.tables.names import Row
 from labelwright.tables.sheet_limits import check_row_count
 
+# These names promise another format. Any other unknown ending gets JSON Lines.
+_UNWRITABLE = {
+    ".xls",
+    ".xlsm",
+    ".xlsb",
+    ".ods",
+    ".numbers",
+    ".feather",
+    ".arrow",
+    ".pkl",
+    ".gz",
+    ".zip",
+    ".zst",
+    ".xml",
+}
+
 
 def check_output(path: Path, rows: int) -> None:
     """Refuse an output that could not be written, before any work is paid for."""
@@ -43,11 +59,9 @@ def write_rows(path: Path, records: Callable[[], Iterable[Row]]) -> None:
 
 
 def _format_for(path: Path) -> Format:
-    if not path.suffix:
-        return "jsonl"
-    if path.suffix.lower() not in SUFFIXES:
+    if path.suffix.lower() in _UNWRITABLE:
         raise InputError(
             f"{path}: {path.suffix} files cannot be written. "
             "End the name in .jsonl, .json, .csv, .tsv, .xlsx or .parquet."
         )
-    return SUFFIXES[path.suffix.lower()]
+    return SUFFIXES.get(path.suffix.lower(), "jsonl")
