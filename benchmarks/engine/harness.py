@@ -56,15 +56,20 @@ def command(client: str, *, unlimited: bool = False) -> list[str]:
     files = ["rows.jsonl", "out.jsonl"]
     if client in (OURS, OURS_DIRECT):
         flags = ["--transport=direct"] * (client == OURS_DIRECT) + ["--concurrency=256"] * unlimited
-        return [LABELER, "run", "task.yaml", "--input", files[0], "--output", files[1], *flags]
+        return [str(base_install().with_name("labeler")), "run", "task.yaml", "--input", files[0], "--output", files[1], *flags]
     if client in _SCRIPTS:
-        return [sys.executable, str(_CLIENTS / _SCRIPTS[client][0]), *files, *_SCRIPTS[client][1:]]
+        return [str(base_install()), str(_CLIENTS / _SCRIPTS[client][0]), *files, *_SCRIPTS[client][1:]]
     requirement, script = _PEERS[client]
-    return [str(_environment_for(requirement)), str(_CLIENTS / script), *files, *["lifted"] * unlimited]
+    return [str(_environment_for(requirement, requirement.partition("==")[0])), str(_CLIENTS / script), *files, *["lifted"] * unlimited]
 
 
-def _environment_for(requirement: str) -> Path:
-    folder = ROOT / "benchmarks/.peers" / requirement.partition("==")[0]
+def base_install() -> Path:
+    """As a user has it. Among the development tools is trio, which the SDK would load for 3 MB more."""
+    return _environment_for(f"--editable={ROOT}", "labelwright")
+
+
+def _environment_for(requirement: str, name: str) -> Path:
+    folder = ROOT / "benchmarks/.peers" / name
     if not (folder / ".installed").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "-qq", requirement], check=True)

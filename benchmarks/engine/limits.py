@@ -54,6 +54,7 @@ def _ours(setting: Setting, mode: tuple[bool, str]) -> str:
 
 def grid() -> None:
     cells = {}
+    command(OURS)  # Installs it.
     with ProcessPoolExecutor(len(_LIGHT) * len(_MODES)) as light:
         alongside = {setting: light.map(partial(_ours, setting), _MODES) for setting in _LIGHT}
         for setting, at_once in _GROUPS.items():
@@ -103,6 +104,7 @@ def _timeline(headers: bool) -> tuple[list[int], list[int], list[float]]:
 def plot() -> None:
     from matplotlib.figure import Figure
 
+    command(OURS)  # Installs it.
     with ProcessPoolExecutor(2) as pool:
         timelines = list(pool.map(_timeline, (True, False)))
     figure = Figure(figsize=(9, 3.2), layout="constrained")

@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.engine.harness import (
+    LABELER,
     OURS,
     OURS_DIRECT,
     ROOT,
@@ -52,7 +53,7 @@ def _timed(behaviour: Behaviour, rows: int, flags: list[str]) -> tuple[float, fl
     with workplace(behaviour) as (provider, folder, environment):
         write_job(folder, rows, lambda _: 400)
         began, on_loopback = time.monotonic(), {**environment, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-        cpu, _ = measure([*command(OURS_DIRECT), *flags], folder, on_loopback, 600)
+        cpu, _ = measure([LABELER, *command(OURS_DIRECT)[1:], *flags], folder, on_loopback, 600)
         return time.monotonic() - began, cpu, provider
 
 
