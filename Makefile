@@ -68,8 +68,8 @@ status: install ## progress, failures and cost
 test: install ## the tests: no key, no GPU, no download
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3
 
-test-live: install ## against `transformers serve` and a real model from the hub
-	$(BIN)/pip install -qq 'transformers[serving]'
+test-live: install ## against `transformers serve` and a real model from the hub, and Schemathesis
+	$(BIN)/pip install -qq 'transformers[serving]' schemathesis
 	$(BIN)/pytest -q -m live
 
 lint: install ## ruff and mypy

@@ -1,7 +1,7 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.engine import endurance, limits, main_job, overhead, scale, spreading
+from benchmarks.engine import endurance, limits, main_job, overhead, scale, service, spreading
 
 PARTS = {
     "cpu": overhead.cpu,
@@ -14,6 +14,7 @@ PARTS = {
     "millions": scale.millions,
     "pool": spreading.pool,
     "ray": spreading.ray,
+    "service": service.service,
 }
 ESCONV_PARTS = {"slots": main_job.slots, "resume": main_job.resume, "tier": main_job.tier, "growth": main_job.growth}
 

@@ -40,7 +40,7 @@ async def purge(name: str | None, days: float | None, settings: Settings, *, dry
             print(f"Nothing to purge in {checkpoints}.")
             return
         for job in jobs:
-            await _describe(job, settings)
+            _describe(job, settings)
         if dry_run or not _is_confirmed():
             print("Nothing was removed.")
             return
@@ -65,9 +65,9 @@ def _idle_days(job: JobFiles) -> float:
     return (time.time() - max(path.stat().st_mtime for path in _files(job))) / 86_400
 
 
-async def _describe(job: JobFiles, settings: Settings) -> None:
+def _describe(job: JobFiles, settings: Settings) -> None:
     ledger, book = Ledger(settings.prices), BatchBook()
-    await JournalReader(job.journal, ledger.record, book.record).close()
+    JournalReader(job.journal, ledger.record, book.record).release()
     files = [f"  {path} ({path.stat().st_size:,} bytes)" for path in _files(job)]
     print(f"{job.name}, last run {_idle_days(job):.0f} days ago:", *files, sep="\n", flush=True)
     if (spend := ledger.total()).calls:

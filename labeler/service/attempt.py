@@ -107,7 +107,7 @@ class Attempt:
 
     async def _ledger_on_disk(self) -> Ledger:
         ledger = Ledger(self._shared.settings.prices)
-        await (await asyncio.to_thread(JournalReader, self._folder.files.journal, ledger.record)).close()
+        (await asyncio.to_thread(JournalReader, self._folder.files.journal, ledger.record)).release()
         return ledger
 
     async def _run(self, log: ResultLog) -> tuple[Literal["finished", "failed"], str | None]:

@@ -31,7 +31,8 @@ class BoundedTemplate(Template):
 
     def __init__(self, source: str, where: str) -> None:
         try:
-            super().__init__(source, where)
+            with allowance():  # Plain text is rendered at once.
+                super().__init__(source, where)
         except (SyntaxError, ValueError, MemoryError):  # Python's own limits on the code that Jinja makes of it.
             raise InputError(f"{where}: the template is nested too deeply, or cannot compile. Simplify it.") from None
 

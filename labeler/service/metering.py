@@ -149,7 +149,11 @@ FILTERS = {
     **_named("title wordcount", _slow),
     **_named("dictsort items join list map max min reject rejectattr reverse select selectattr sort", _per_item),
     **_named("indent tojson", _indent),
-    **{"format": _format, "replace": _replace, "round": _round, "sum": _sum, "trim": _product},
+    "format": _format,
+    "replace": _replace,
+    "round": _round,
+    "sum": _sum,
+    "trim": _product,
 }
 TESTS = {
     **_named("boolean defined false float integer iterable mapping none number sequence string true undefined", None),
@@ -160,7 +164,8 @@ METHODS = {
     **_named("capitalize endswith get items keys lower startswith title upper values", _plain),
     **_named("split splitlines", _slow),
     **_named("lstrip rstrip strip", _product),
-    **{"join": _join, "replace": _replace},
+    "join": _join,
+    "replace": _replace,
 }
 
 

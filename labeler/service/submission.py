@@ -138,7 +138,7 @@ def _source(order: Order, filename: str, task: Task, folder: JobFolder) -> Itera
             yield file_source(task, path, order.encoding)
         except InputError as error:
             message = str(error).replace(str(path), "file")
-            raise InputError(message.replace("`labeler run --encoding`", "the form's `encoding`")) from None
+            raise InputError(message.replace("`--encoding`", "the form's `encoding`")) from None
 
 
 def _store_rows(source: Source, task: Task, folder: JobFolder, settings: Settings) -> int:
