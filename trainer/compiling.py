@@ -13,6 +13,7 @@ from labelwright.console import warn
 from trainer import manifest
 from trainer.network import Network
 from trainer.runtimes import Compiled
+from trainer.smoothing import smoothed
 from trainer.tokens import Tokens, distinct_pieces
 
 _CHECKED_ROWS = 32
@@ -21,11 +22,12 @@ _MOST_MEAN_DRIFT = 0.02
 
 def compile_network(network: Network, weight: float, rows: Sequence[Tokens], folder: Path) -> None:
     """`weight` is the network's in the blend. One that cannot be compiled faithfully leaves no ONNX files."""
-    sample = rows[:: max(1, len(rows) // _CHECKED_ROWS)]
+    step = max(1, len(rows) // _CHECKED_ROWS)
+    sample, others = rows[::step], rows[step // 2 :: step]
     try:
         with _quiet(), torch.no_grad():
             inputs = network.head_inputs(sample, network.encode(distinct_pieces(sample)))
-            _write(network, sample[0], inputs, folder)
+            _write(smoothed(network, distinct_pieces(others)), sample[0], inputs, folder)
             compiled = torch.from_numpy(Compiled(folder)(sample))
             drift = ((weight * compiled).sigmoid() - (weight * network.heads(*inputs)).sigmoid()).abs().mean().item()
         if drift <= _MOST_MEAN_DRIFT:
