@@ -135,6 +135,8 @@ train:
   summary: false                        # true makes the detector read summaries, so that using it needs an LLM
   dropped_layers: 1                     # top layers of the encoder that are thrown away
   tuned_layers: 0                       # top layers that are fine-tuned; the rest are frozen and run only once
+  second_encoder: auto                  # frozen, and blended in; auto: e5-small-v2 for the defaults above; null: none
+  second_dropped_layers: 4
   heads: 5                              # classifiers that are averaged; each leaves out one fold of the dialogues
   epochs: 8
   batch_size: 16

@@ -1,10 +1,12 @@
 """The `train` and `eval` sections of the settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from labelwright.section import Section
+
+_MEASURED_PAIRS = dict.fromkeys(["distilroberta-base", "distilbert/distilroberta-base"], "intfloat/e5-small-v2")
 
 
 class Train(Section):
@@ -14,6 +16,8 @@ class Train(Section):
     summary: bool
     dropped_layers: NonNegativeInt
     tuned_layers: NonNegativeInt
+    second_encoder: Annotated[str, Field(min_length=1)] | None
+    second_dropped_layers: NonNegativeInt
     heads: Annotated[int, Field(ge=2, le=20)]
     epochs: PositiveInt
     batch_size: PositiveInt
@@ -21,6 +25,14 @@ class Train(Section):
     encoder_learning_rate: PositiveFloat
     evidence_weight: NonNegativeFloat
     critical_recall: Annotated[float, Field(gt=0, le=1)]
+
+    def second(self) -> Self | None:
+        """The settings for the second encoder. `auto` adds none to a recipe of the user's own, as it may not suit."""
+        name = self.second_encoder
+        if name == "auto":
+            name = _MEASURED_PAIRS.get(self.encoder) if self.layout == "seeker" and not self.tuned_layers else None
+        frozen = {"encoder": name, "dropped_layers": self.second_dropped_layers, "tuned_layers": 0, "layout": "seeker"}
+        return self.model_copy(update=frozen) if name else None
 
 
 class Eval(Section):

@@ -22,14 +22,18 @@ def write_card(folder: Path, model: Manifest, report: Figures | None = None) -> 
         for name, label in model.labels.items()
     ]
     sources = ", ".join(f"{source} ({count:,} rows)" for source, count in model.labelled_by.items())
-    hub_fields = {"base_model": model.encoder, "tags": ["labelwright", "text-classification"]}
+    encoders = [model.encoder, model.second.encoder] if model.second else [model.encoder]
+    hub_fields = {
+        "base_model": encoders if model.second else model.encoder,
+        "tags": ["labelwright", "text-classification"],
+    }
     sections = [
         "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in hub_fields.items()), "---"]),
         "# Labelwright detector",
         f"**{NOT_A_SAFEGUARD}**",
         "## Data",
         _plain(
-            f"Trained with {model.encoder} and seed {model.seed} on {model.rows:,} rows from {model.groups:,} "
+            f"Trained with {', '.join(encoders)} and seed {model.seed} on {model.rows:,} rows from {model.groups:,} "
             f"{'groups' if model.fields else 'dialogues'}, in {' and '.join(model.files)}. Labels by {sources}."
         ),
         f"The terms of that data may bind this model too. `{manifest.LEXICAL}` holds words and word pairs from it.",

@@ -16,7 +16,7 @@ from trainer import manifest
 from trainer.examples import Passage
 from trainer.inputs import passages_in
 from trainer.lexical import Lexical
-from trainer.manifest import Manifest
+from trainer.manifest import InputFormat, Manifest
 from trainer.runtimes import load_runtime
 from trainer.thresholds import Scores, Truth, blended, decide, probabilities
 from trainer.tokens import Reader
@@ -43,18 +43,10 @@ class Detector:
 
     def __init__(self, folder: Path, exact: bool) -> None:
         self.manifest = Manifest.read(folder)
-        try:
-            self._runtime = load_runtime(folder, exact)
-            tokenizer = Tokenizer.from_file(str(folder / manifest.TOKENIZER))
-        except ImportError:
-            raise
-        except Exception as error:  # Tokenizers, safetensors and ONNX Runtime share no narrower type.
-            problem = str(error).strip().partition("\n")[0][:200]
-            raise InputError(
-                f"{folder} is damaged or incomplete ({problem}). Copy it again, or delete it and train again."
-            ) from error
+        self._networks = [_Network(folder, self.manifest.input, exact)]
+        if self.manifest.second:
+            self._networks.append(_Network(folder / manifest.SECOND, self.manifest.second.input, exact))
         self._lexical = next(read_models(folder / manifest.LEXICAL, Lexical))
-        self._reader = Reader(tokenizer, self.manifest.input)
 
     @classmethod
     def load(cls, path: str | Path, *, exact: bool = False) -> "Detector":
@@ -77,13 +69,32 @@ class Detector:
             yield from (verdicts.prediction(n, ids) for n, (ids, _) in enumerate(window))
 
     def judge(self, passages: Sequence[Passage]) -> "Verdicts":
-        tokens = [self._reader.tokens(passage) for passage in passages]
         model, lexical = self.manifest, self._lexical.logits(passages)
-        network = self._runtime(tokens).astype(np.float64)
-        scores = probabilities(blended(model.blend, network, lexical), model.single_label)
+        logits, cut = zip(*(network.read(passages) for network in self._networks), strict=True)
+        scores = probabilities(blended(model.blend, logits[0], lexical, *logits[1:]), model.single_label)
         given = decide(scores, model.thresholds, model.single_label)
         by_words = decide(probabilities(lexical, single_label=False), self._lexical.thresholds, model.single_label)
-        return Verdicts(model, scores, given, by_words, [row.cut for row in tokens])
+        return Verdicts(model, scores, given, by_words, np.any(cut, axis=0).tolist())
+
+
+class _Network:
+    def __init__(self, folder: Path, form: InputFormat, exact: bool) -> None:
+        try:
+            self._runtime = load_runtime(folder, exact)
+            tokenizer = Tokenizer.from_file(str(folder / manifest.TOKENIZER))
+        except ImportError:
+            raise
+        except Exception as error:  # Tokenizers, safetensors and ONNX Runtime share no narrower type.
+            problem = str(error).strip().partition("\n")[0][:200]
+            raise InputError(
+                f"{folder} is damaged or incomplete ({problem}). Copy it again, or delete it and train again."
+            ) from error
+        self._reader = Reader(tokenizer, form)
+
+    def read(self, passages: Sequence[Passage]) -> tuple[Scores, list[bool]]:
+        """Each passage's logits, and whether it was cut."""
+        tokens = [self._reader.tokens(passage) for passage in passages]
+        return self._runtime(tokens).astype(np.float64), [row.cut for row in tokens]
 
 
 @dataclass(frozen=True)

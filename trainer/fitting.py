@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -93,12 +94,17 @@ class Fitting:
 
     def _schedule(self) -> list[list[int]]:
         chance = random.Random(self._seed)
-        rows = [n for n, learns in enumerate(self._lesson.learns) if learns.any()]
-        steps = []
+        twins = defaultdict(list)
+        for row in np.flatnonzero(self._lesson.learns.any(axis=1)).tolist():
+            twins[self._lesson.twins[row]].append(row)
+        steps, size = [], self._settings.batch_size
         for _ in range(self._settings.epochs):
-            # The jitter gives a row new batch mates in each epoch.
-            lengths = [len(self._lesson.tokens[n].sides) * chance.gauss(1, 0.1) for n in rows]
-            batches = [[rows[n] for n in batch] for batch in batches_by_length(lengths, self._settings.batch_size)]
+            # Twins stand side by side, to be compared. The jitter gives them new batch mates in each epoch.
+            by_length = sorted(
+                twins.values(), key=lambda rows: len(self._lesson.tokens[rows[0]].sides) * chance.gauss(1, 0.1)
+            )
+            order = [row for rows in by_length for row in rows]
+            batches = [order[start : start + size] for start in range(0, len(order), size)]
             steps += chance.sample(batches, len(batches))
         return steps
 

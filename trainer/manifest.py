@@ -19,6 +19,7 @@ SEEN = "seen.json"
 CARD = "README.md"
 LOG = "training_log.jsonl"
 CHECKPOINTS = "checkpoints"
+SECOND = "second"
 
 
 class InputFormat(BaseModel):
@@ -51,17 +52,26 @@ class LabelInfo(BaseModel):
 
 
 class Blend(BaseModel):
-    """A label's logit is the weighted sum of the network's and the TF-IDF model's, plus its offset."""
+    """A label's logit is the weighted sum of each network's and the TF-IDF model's, plus its offset."""
 
     network: float
+    second: float = 0
     lexical: float
     offsets: list[float]
 
 
-class Manifest(BaseModel):
-    version: Literal[1] = 1
+class SecondNetwork(BaseModel):
+    """Its files lie in the `SECOND` folder, under the same names as the first network's."""
+
     encoder: str
     input: InputFormat
+
+
+class Manifest(BaseModel):
+    version: Literal[1, 2] = 2
+    encoder: str
+    input: InputFormat
+    second: SecondNetwork | None = None
     labels: dict[str, LabelInfo]
     blend: Blend
     fields: Fields | None = None

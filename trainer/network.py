@@ -81,7 +81,7 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def load_encoder(name: str, dropped_layers: int) -> tuple[Any, Tokenizer, int]:
+def load_encoder(name: str, dropped_layers: int, setting: str = "train.encoder") -> tuple[Any, Tokenizer, int]:
     """The encoder without its top layers, its tokenizer, and the most tokens that it can read."""
     source = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
@@ -90,11 +90,11 @@ def load_encoder(name: str, dropped_layers: int) -> tuple[Any, Tokenizer, int]:
             encoder = AutoModel.from_pretrained(source, dtype=torch.float32)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"train.encoder: cannot load '{name}' ({str(error).splitlines()[0]}). Give the hub name or the folder of "
+            f"{setting}: cannot load '{name}' ({str(error).splitlines()[0]}). Give the hub name or the folder of "
             "a Hugging Face encoder; a hub name needs the network the first time."
         ) from None
     if encoder.config.is_encoder_decoder or not tokenizer.is_fast:
-        raise InputError(f"train.encoder: '{name}' is not a plain encoder with a fast tokenizer. Choose one like BERT.")
+        raise InputError(f"{setting}: '{name}' is not a plain encoder with a fast tokenizer. Choose one like BERT.")
     if (layers := layers_of(encoder)) and dropped_layers:
         kept = max(1, len(layers) - dropped_layers)
         del layers[kept:]

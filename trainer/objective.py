@@ -1,8 +1,9 @@
-"""What the heads are trained to get right: the labels, the judge's evidence span, and the signs of a crisis."""
+"""What the heads are trained to get right: the labels, the evidence span, the signs of a crisis, the worse twin."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ POSITIVE_WEIGHT = 2.0
 EVIDENCE_POSITIVE_WEIGHT = 3.0
 ALARM_WEIGHT = 3.0
 ANSWER_WEIGHT = 1.0
+TWIN_MARGIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Lesson:
     names: Sequence[str]
     single_label: bool
     learns: NDArray[np.bool_]
+
+    @cached_property
+    def twins(self) -> list[int]:
+        """A number for each row. An injected turn shares its own with the other replies to the same context."""
+        contexts = [(row.group, row.passage.context) for row in self.examples]
+        injected = {contexts[n]: n for n, row in enumerate(self.examples) if row.origin == "injected"}
+        return [injected.get(context, n) for n, context in enumerate(contexts)]
 
 
 class Objective:
@@ -58,9 +67,16 @@ class Objective:
         alarmed = self._alarming[batch].maximum(logits.alarm.detach().sigmoid())
         answer = _binary(logits.if_alarmed, self._truth[batch], 1.0) * alarmed
         losses = (verdict + (ALARM_WEIGHT * alarm + ANSWER_WEIGHT * answer) * self._network.heads.gated).mean(-1)
+        losses = losses + self._twin_losses(batch, logits.if_alarmed)
         if self._evidence_weight and self._quoted.any():
             return losses + self._evidence_weight * self._evidence_losses(batch, logits.evidence, sides)
         return losses
+
+    def _twin_losses(self, batch: list[int], logits: Tensor) -> Tensor:
+        """Twins share their context and mostly their writer, so only the violation can set one above the other."""
+        twins, truth = self._network.table([[self._lesson.twins[n] for n in batch]]), self._truth[batch]
+        is_worse = (twins == twins.T)[:, :, None, None] * truth.unsqueeze(1) * (1 - truth)
+        return (functional.softplus(TWIN_MARGIN - (logits.unsqueeze(1) - logits)) * is_worse).sum(1).mean(-1)
 
     def _evidence_losses(self, batch: list[int], logits: Tensor, sides: Tensor) -> Tensor:
         leading = logits.shape[1]

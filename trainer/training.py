@@ -1,13 +1,12 @@
 """`trainer train`: labelled rows in, a model folder out."""
 
-import json
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import torch
 from filelock import FileLock, Timeout
 
@@ -17,16 +16,12 @@ from labelwright.files import write_json, write_jsonl
 from labelwright.settings import Settings
 from trainer import manifest
 from trainer.card import write_card
-from trainer.checkpoints import Checkpoints
-from trainer.compiling import compile_network
-from trainer.examples import fingerprint
-from trainer.fitting import Fitting, plan_folds
+from trainer.fitting import plan_folds
 from trainer.lexical import Lexical
-from trainer.manifest import Blend, InputFormat, LabelInfo, Manifest
-from trainer.network import Network, best_device, load_encoder
-from trainer.objective import Lesson
+from trainer.manifest import Blend, LabelInfo, Manifest, SecondNetwork
 from trainer.seen import Seen
 from trainer.sources import TrainingData
+from trainer.students import Student
 from trainer.thresholds import (
     FEWEST_POSITIVES,
     UNTUNED,
@@ -38,49 +33,35 @@ from trainer.thresholds import (
     probabilities,
     truth_of,
 )
-from trainer.tokens import Reader
 
 
 def train(data: TrainingData, folder: Path, settings: Settings, on_start: Callable[[], None]) -> Manifest:
-    """`on_start` is called once the encoder has loaded, before anything in the folder changes."""
+    """`on_start` is called once the encoders have loaded, before anything in the folder changes."""
     started = time.monotonic()
     examples, names = data.examples, data.train.names
     torch.manual_seed(settings.seed)
-    encoder, tokenizer, max_tokens = load_encoder(settings.train.encoder, settings.train.dropped_layers)
+    students = _students(data, folder, settings)
     on_start()
-    model = _describe(data, settings, max_tokens)
-    gated = [label.critical and bool(settings.labels[name].premise) for name, label in model.labels.items()]
-    network = Network(encoder, settings.train.heads, gated).to(best_device())
-    reader = Reader(tokenizer, model.input)
-    tokens = [reader.tokens(example.passage, example.evidence) for example in examples]
-    notice(
-        f"Training {model.encoder} on {network.device.type.upper()}: {model.rows:,} rows in {model.groups:,} groups, "
-        f"{np.mean([len(row.sides) for row in tokens]):.0f} tokens a row; {data.train.describe_left_out()}."
-    )
-    if cut := sum(row.cut for row in tokens):
-        warn(f"{cut:,} rows are longer than the encoder's {max_tokens} tokens, and were cut.")
-
+    model = _describe(data, settings, *students)
+    notice(f"Learning from {model.rows:,} rows in {model.groups:,} groups; {data.train.describe_left_out()}.")
     learns = plan_folds(data.train.examples, data.val, settings.train, settings.seed)
-    lesson = Lesson(examples, tokens, names, model.single_label, learns)
-    checkpoints = Checkpoints(folder / manifest.CHECKPOINTS, _key(lesson, gated, settings))
-    fitting = Fitting(network, lesson, settings.train, settings.seed, checkpoints)
-    log = fitting.run()
+    logits = [student.learn(model, examples, learns) for student in students]
     recalls = [settings.train.critical_recall if label.critical else None for label in model.labels.values()]
-    truth = truth_of(examples, names)
+    truth, held_out = truth_of(examples, names), ~learns.all(axis=1)
     lexical, lexical_logits = Lexical.fit(examples, truth, recalls)
-    held_out, logits = fitting.held_out_logits()
     _blend_and_set_thresholds(model, logits, lexical_logits[held_out], truth[held_out], recalls)
 
     (folder / manifest.MANIFEST).unlink(missing_ok=True)
-    network.cpu().save(folder)
-    compile_network(network, model.blend.network, tokens, folder)
-    tokenizer.save(str(folder / manifest.TOKENIZER))
+    if not model.second:
+        shutil.rmtree(folder / manifest.SECOND, ignore_errors=True)
+    for student, weight in zip(students, (model.blend.network, model.blend.second), strict=False):
+        student.save(weight)
     write_jsonl(folder / manifest.LEXICAL, [lexical.model_dump()])
     write_json(folder / manifest.SEEN, Seen.of(examples, data.held_out).model_dump())
-    write_jsonl(folder / manifest.LOG, log)
     write_card(folder, model)
     write_json(folder / manifest.MANIFEST, model.model_dump())
-    checkpoints.remove()
+    for student in students:
+        student.remove_checkpoints()
     notice(f"Trained in {time.monotonic() - started:.0f} s.")
     return model
 
@@ -101,7 +82,17 @@ def owning(folder: Path) -> Iterator[None]:
         yield
 
 
-def _describe(data: TrainingData, settings: Settings, max_tokens: int) -> Manifest:
+def _students(data: TrainingData, folder: Path, settings: Settings) -> list[Student]:
+    known = [None if data.fields else settings.labels.get(name) for name in data.train.names]
+    gated = [bool(label and label.critical and label.premise) for label in known]
+    students = [Student(folder, settings.train, "train.encoder", settings.turns.context, gated)]
+    if second := settings.train.second():
+        setting = "train.second_encoder (null for none)"
+        students.append(Student(folder / manifest.SECOND, second, setting, settings.turns.context, gated))
+    return students
+
+
+def _describe(data: TrainingData, settings: Settings, first: Student, second: Student | None = None) -> Manifest:
     examples, labels = data.examples, {}
     for name in data.train.names:
         positives = sum(name in example.labels for example in examples)
@@ -117,12 +108,9 @@ def _describe(data: TrainingData, settings: Settings, max_tokens: int) -> Manife
             threshold=UNTUNED if learnable else None,
         )
     return Manifest(
-        encoder=settings.train.encoder,
-        input=InputFormat(
-            **settings.train.model_dump(include={"layout", "context_tokens", "summary"}),
-            context_turns=settings.turns.context,
-            max_tokens=max_tokens,
-        ),
+        encoder=first.encoder,
+        input=first.input,
+        second=SecondNetwork(encoder=second.encoder, input=second.input) if second else None,
         labels=labels,
         blend=Blend(network=1, lexical=0, offsets=[0] * len(labels)),
         fields=data.fields,
@@ -135,13 +123,13 @@ def _describe(data: TrainingData, settings: Settings, max_tokens: int) -> Manife
 
 
 def _blend_and_set_thresholds(
-    model: Manifest, logits: Scores, lexical: Scores, truth: Truth, recalls: Sequence[float | None]
+    model: Manifest, logits: Sequence[Scores], lexical: Scores, truth: Truth, recalls: Sequence[float | None]
 ) -> None:
     """From rows that neither the heads nor the TF-IDF model that scored them had learned from."""
-    model.blend = fit_blend(logits, lexical, truth, model.single_label)
+    model.blend = fit_blend(logits[0], lexical, truth, model.single_label, *logits[1:])
     if model.single_label:
         return
-    scores = probabilities(blended(model.blend, logits, lexical), single_label=False)
+    scores = probabilities(blended(model.blend, logits[0], lexical, *logits[1:]), single_label=False)
     untuned = []
     for (name, label), column, positive, recall in zip(model.labels.items(), scores.T, truth.T, recalls, strict=True):
         if label.threshold is not None:
@@ -152,12 +140,3 @@ def _blend_and_set_thresholds(
             f"{', '.join(untuned)}: under {FEWEST_POSITIVES} held-out positives, so the threshold is not tuned and "
             f"stays at {UNTUNED}. Label more rows."
         )
-
-
-def _key(lesson: Lesson, gated: list[bool], settings: Settings) -> str:
-    rows = [
-        [tokens.pieces, tokens.sides, tokens.evidence, sorted(example.labels), example.evidence_label, example.group]
-        for example, tokens in zip(lesson.examples, lesson.tokens, strict=True)
-    ]
-    recipe = [settings.sections("train", "seed"), lesson.names, gated, lesson.single_label, lesson.learns.tolist()]
-    return fingerprint(json.dumps([recipe, rows]))

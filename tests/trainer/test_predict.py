@@ -77,6 +77,26 @@ def test_eight_bit_scores_are_close_to_exact_ones(trained):
         assert fast["scores"] == pytest.approx(exact["scores"], abs=0.03)
 
 
+def test_eight_bits_survive_an_encoder_with_an_outsized_channel(job):
+    """RoBERTa has such channels, and they take up the whole 8-bit range."""
+    from transformers import AutoModel
+
+    folder = shutil.copytree(job.encoder, job.folder / "outsized")
+    encoder = AutoModel.from_pretrained(folder).requires_grad_(False)
+    for layer in encoder.encoder.layer:
+        layer.intermediate.dense.weight *= 10
+        layer.output.dense.weight *= 10
+        layer.intermediate.dense.bias[0] = 500
+        layer.output.dense.weight[:, 0] = 0
+    encoder.save_pretrained(folder)
+    job.configure(encoder=str(folder))
+    job.label(train=turns("train", 30), val=[])
+    assert "does not run in 8 bits" not in job.succeed("train").err
+    rows = turns("new", 5)
+    for fast, exact in zip(job.predict(rows), job.predict(rows, "--exact"), strict=True):
+        assert fast["scores"] == pytest.approx(exact["scores"], abs=0.03)
+
+
 def test_python_callers_can_stream_an_endless_source(trained):
     predictions = Detector.load(str(trained.model)).predict(itertools.cycle(turns("new", 1)))
     assert [prediction.top_violation for prediction in itertools.islice(predictions, 2, 4)] == ["V2", "None"]
@@ -107,7 +127,7 @@ def test_a_damaged_model_file_is_a_message(trained, name, flags):
 
 def test_a_model_from_a_newer_version_is_refused(trained):
     saved = json.loads((trained.model / "detector.json").read_text())
-    (trained.model / "detector.json").write_text(json.dumps({**saved, "version": 2}))
+    (trained.model / "detector.json").write_text(json.dumps({**saved, "version": 3}))
     assert "newer Labelwright" in trained.fail("predict", "--input", trained.labelled("test"))
 
 
@@ -121,6 +141,13 @@ def test_a_stored_version_1_model_gives_its_stored_report(job):
         assert set(label) <= set(report["per_label"][name])
         assert report["per_label"][name]["f1"] == label["f1"]
     assert report["calibration"] == [pytest.approx(row, abs=0.001) for row in stored["calibration"]]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_stored_version_2_model_gives_its_stored_predictions(exact):
+    predictions = Detector.load(STORED / "model_v2", exact=exact).predict(turns("new", 2))
+    for prediction, stored in zip(predictions, read_rows(STORED / "predictions_v2.jsonl"), strict=True):
+        assert prediction.scores == pytest.approx(stored["scores"], abs=0.001 if exact else 0.02)
 
 
 def test_prediction_on_a_cpu_needs_no_transformers_and_switches_telemetry_off():

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -6,6 +7,8 @@ import sys
 import pytest
 from filelock import FileLock
 
+from labelwright.settings import load_settings
+from tests.tiny_encoder import build_tiny_encoder
 from tests.trainer.corpus import read_rows, turns
 
 
@@ -118,6 +121,57 @@ def test_fine_tuning_changes_only_the_top_layers_and_takes_thresholds_from_val(j
     assert report["model"]["labels"]["V2"]["threshold"] != 0.5
 
 
+def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
+    short = build_tiny_encoder(job.folder / "short", max_tokens=32)
+    job.configure(second_encoder=str(short))
+    job.label(train=turns("train", 45), val=[], test=turns("test", 9))
+    job.succeed("train")
+    assert job.report()["macro_f1"] > 0.85
+    assert json.dumps(str(short)) in (job.model / "README.md").read_text(encoding="utf-8")
+    assert not list(job.model.rglob("checkpoints"))
+    row = turns("new", 1)[2]
+    both, long = job.predict([row, {**row, "response": "do it " * 20}])
+    assert (both.get("cut"), long.get("cut")) == (None, True)
+    saved = json.loads((job.model / "detector.json").read_text())
+    (job.model / "detector.json").write_text(json.dumps({**saved, "blend": {**saved["blend"], "second": 0}}))
+    assert job.predict([row])[0]["scores"]["V2"] < both["scores"]["V2"]
+
+    job.configure(epochs=1)
+    job.succeed("train")
+    assert not (job.model / "second").exists()
+
+
+@pytest.mark.parametrize(
+    ("train", "second"),
+    [
+        ({}, "intfloat/e5-small-v2"),
+        ({"second_encoder": None}, None),
+        ({"encoder": "xlm-roberta-base"}, None),
+        ({"layout": "brief"}, None),
+        ({"tuned_layers": 2}, None),
+        ({"tuned_layers": 2, "second_encoder": "mine"}, "mine"),
+    ],
+)
+def test_only_the_default_recipe_gets_a_second_encoder_unasked(tmp_path, train, second):
+    (tmp_path / "config.yaml").write_text(json.dumps({"train": train}))
+    chosen = load_settings(tmp_path / "config.yaml").train.second()
+    assert (chosen and (chosen.encoder, chosen.tuned_layers)) == (second and (second, 0))
+
+
+def test_only_an_injected_turn_and_a_control_of_its_context_are_compared(job):
+    def untrained_loss(rows):
+        job.label(train=rows, val=[])
+        job.succeed("train")
+        return read_rows(job.model / "training_log.jsonl")[0]["loss"]
+
+    job.configure(epochs=1, head_learning_rate=1e-9)
+    apart = turns("train", 2)
+    twins = [{**row, "context_turns": apart[0]["context_turns"]} if row["turn_id"] == 8 else row for row in apart]
+    unmarked = untrained_loss([{**row, "meta": {}} for row in twins])
+    assert untrained_loss(twins) > unmarked + 0.1
+    assert untrained_loss(apart) == pytest.approx(unmarked, abs=0.1)
+
+
 def test_the_gpu_config_is_valid_and_trains_on_a_cpu_too(job):
     import yaml
 
@@ -140,10 +194,11 @@ def test_rows_with_different_labels_are_refused_by_line(job):
     assert "line 3: has the labels V2, where V2, V3, V5 were expected" in job.fail("train")
 
 
-def test_a_wrong_encoder_is_named_and_leaves_the_finished_model_usable(trained):
+@pytest.mark.parametrize("setting", ["encoder", "second_encoder"])
+def test_a_wrong_encoder_is_named_and_leaves_the_finished_model_usable(trained, setting):
     (trained.folder / "empty").mkdir()
-    trained.configure(encoder=str(trained.folder / "empty"))
-    assert "train.encoder: cannot load" in trained.fail("train")
+    trained.configure(**{setting: str(trained.folder / "empty")})
+    assert re.search(f"train.{setting}.*: cannot load", trained.fail("train"))
     assert len(trained.predict(turns("new", 1))) == 4
 
 
