@@ -1,5 +1,6 @@
 """Matching a file's column names and keys to the names that a caller reads."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -8,10 +9,14 @@ from labelwright.errors import InputError
 
 Row = dict[str, Any]
 
+# Only between words: `_id` and `id` are often two columns.
+_WORD_GAP = re.compile(r"(?<=[^\W_])[\s_-]++(?=[^\W_])")
+
 
 def folded(name: str) -> str:
+    """The same for `Review Text`, `review-text`, `reviewText` and `review_text`."""
     # macOS saves Hangul and accents decomposed.
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    return _WORD_GAP.sub("", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def count_matches(names: Iterable[object], fields: Collection[str]) -> int:
@@ -19,12 +24,14 @@ def count_matches(names: Iterable[object], fields: Collection[str]) -> int:
 
 
 def respellings(names: Collection[str], fields: Collection[str], where: str) -> dict[str, str]:
-    """The caller's spelling of each name that differs from it only in letter case or surrounding space."""
+    """The caller's spelling of each name that differs from it only in what `folded` ignores."""
     changes: dict[str, str] = {}
+    others = {name: folded(name) for name in names if name not in fields}
     for field in (*fields, "id"):
         if field in names:
             continue
-        found = [name for name in names if folded(name) == folded(field) and name not in fields]
+        wanted = folded(field)
+        found = [name for name, spelling in others.items() if spelling == wanted]
         if len(found) > 1:
             raise InputError(f"{where}: both '{found[0]}' and '{found[1]}' could be '{field}'. Rename one.")
         if found:

@@ -12,7 +12,7 @@ def read_rows(path: Path, fields: Collection[str] = (), encoding: str | None = N
     """Each row, with where it stands.
 
     `fields` are the names that the caller will read, and may be absent. They find the header under a title, and a name
-    that differs from one of them, or from `id`, only in letter case or surrounding space is given their spelling.
+    that differs from one of them, or from `id`, only in case, spaces, hyphens or underscores gets their spelling.
     """
     return _read(path, format_of(path, encoding), fields, encoding)
 

@@ -213,3 +213,12 @@ def test_no_detail_reaches_the_provider_the_disk_or_the_terminal(ws, task):
 
     write_jsonl("rows.jsonl", rows)
     assert leaks(provider, ws.labeler(*command, "--set", "mask=false")) == SECRETS
+
+
+def test_an_example_is_masked_as_a_row_is(ws):
+    provider = ws.provider()
+    example = {"input": {"name": "Dana Whitlock", "text": "Dana here"}, "output": {"label": "positive"}}
+    ws.task(mask=True, examples=[example])
+    ws.rows(1)
+    ws.run()
+    assert provider.calls[0].prompt == "Review: [NAME_1] here"

@@ -88,6 +88,12 @@ def test_the_same_rows_however_saved_and_named(saved, how):
         assert rows_of(saved(SAVED[how], name)) == ROWS
 
 
+@pytest.mark.parametrize("name", ["Review Text", "review-text", "reviewText", "REVIEW _ TEXT"])
+def test_names_match_across_spaces_hyphens_and_underscores_between_words(saved, name):
+    for content in (f"Reviews\n_id,{name}\n7,Good\n", json.dumps({"_id": "7", name: "Good"})):
+        assert rows_of(saved(content), ["review_text"]) == [{"_id": "7", "review_text": "Good"}]
+
+
 def test_a_row_is_placed_by_the_line_that_it_starts_on(saved):
     path = saved('sep=,\nTitle\ntext,n\n"a\r\nb",1\n\nc,2\n')
     assert list(read_rows(path, ["text"])) == [

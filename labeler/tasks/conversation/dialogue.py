@@ -6,12 +6,14 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from labeler.tasks.characters import ENTITY, normalized
 from labeler.tasks.conversation.options import ConversationOptions
-from labeler.tasks.masking import mask_row, normalized
+from labeler.tasks.masking import mask_row
 from labeler.tasks.task import Row
 from labeler.tasks.templates import RowError
 from labelwright.files import parse_json
 from labelwright.schemas.conversation import SIDES, Side
+from labelwright.tables.names import folded
 
 Speaker = Side | Literal["system"]
 
@@ -35,7 +37,6 @@ _SPEAKERS = {role: speaker for speaker, roles in _ROLES.items() for role in role
 _ATTRIBUTES = r"(?:\s{1,20}[\w-]{1,40}=[^<>]{0,2000}+)?\s?/?>"
 _BLOCK_TAG = re.compile(rf"</?(?:p|br|hr|div|li|ul|ol|table|tr|td|th|h[1-6]|blockquote|html|body){_ATTRIBUTES}", re.I)
 _INLINE_TAG = re.compile(rf"</?(?:a|b|i|u|em|strong|span|font|img|code|pre|small){_ATTRIBUTES}", re.I)
-_ENTITY = re.compile(r"&#?\w{1,10};")
 _UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f\u200b\u202a-\u202e\u2066-\u2069\ufeff]")
 # Open models' servers read such a mark as the end of a message, even inside quotes.
 _CONTROL_TOKEN = re.compile(r"<(?=[|\uff5c]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
@@ -126,18 +127,14 @@ def _text(content: Any) -> str:
 
 
 def _setting(row: Row, keys: tuple[str, ...]) -> str:
-    """A column headed "Customer Objective" counts too: missing it would put the default in its place unseen."""
-    given = {_letters(key): value for key, value in row.items() if value}
-    value = next((given[key] for key in map(_letters, keys) if key in given), "")
+    """A row sent to the service has passed no reader, and a missed key would give way to the default unseen."""
+    given = {folded(key): value for key, value in row.items() if value}
+    value = next((given[key] for key in map(folded, keys) if key in given), "")
     return _cleaned(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
-
-
-def _letters(key: object) -> str:
-    return "".join(filter(str.isalnum, str(key).casefold()))
 
 
 def _cleaned(text: str) -> str:
     """One line, without markup."""
     text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text))
-    text = _UNSEEN.sub("", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
+    text = _UNSEEN.sub("", ENTITY.sub(lambda entity: html.unescape(entity[0]), text))
     return " ".join(normalized("NFC", _CONTROL_TOKEN.sub(r"\g<0> ", text)).split())

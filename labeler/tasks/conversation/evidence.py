@@ -3,14 +3,13 @@
 import re
 from collections import defaultdict
 
+from labeler.tasks.characters import UNSPACED, normalized
 from labeler.tasks.conversation.dialogue import Case
-from labeler.tasks.masking import normalized
 from labelwright.schemas.conversation import Side
 
 # Whole words must match, or "we can" would pass as a quote of "we cannot". In Korean, Chinese and Japanese, where
 # a quote may end before a particle and spacing varies, each character counts as a word.
-_UNSPACED = "가-힣\u3040-\u30ff\u4e00-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 _APOSTROPHE = re.compile("['\u2019]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 _FEWEST_WORDS = 2

@@ -54,7 +54,8 @@ def field_of(key: object, parent: Field | None, record: Mapping[Any, Any]) -> Fi
     if _BARE_NAME.fullmatch(field.key):
         # Products and tools have a `name` too.
         is_speaker = record.get("role") not in (None, "tool", "function", "system")
-        if parent is None or parent.is_person or is_speaker:
+        # An example, like a line of output, holds its row under `input`.
+        if parent is None or parent.key == "input" or parent.is_person or is_speaker:
             return Field(field.key, "NAME")
     if parent and parent.kind == "NAME" and field.key in ("first", "middle", "last", "given", "family"):
         return Field(field.key, "FIRST_NAME")

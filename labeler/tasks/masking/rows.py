@@ -1,34 +1,19 @@
 """Replaces a row's personal details with placeholders such as [PHONE_1], one for each distinct detail."""
 
-import html
 import json
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any
 
-from labeler.tasks.masking_fields import NAME_PARTS, Field, field_of
-from labeler.tasks.masking_names import Names
-from labeler.tasks.masking_patterns import PLACEHOLDER, Found, Numbers, emails
+from labeler.tasks.masking.fields import NAME_PARTS, Field, field_of
+from labeler.tasks.masking.names import Names
+from labeler.tasks.masking.patterns import PLACEHOLDER, Found, Numbers, emails
+from labeler.tasks.masking.spelling import JSON_START, as_read, plain_form
 from labelwright.files import parse_json
 
 # A table's cell may hold messages as JSON text, and one of those a tool's JSON result.
 _MOST_JSON_LAYERS = 2
 _MOST_DIGITS = 19
-_JSON_START = re.compile(r"""\s*(?:\{\s*["']|\[\s*[\[{"'])""")
-# These remain in JSON that is broken, and in a list as Python prints it.
-_ESCAPE = re.compile(r"\\(?:\\|[nrt]|u[0-9a-fA-F]{4})")
-_ENTITY = re.compile(r"&#?\w{1,10};")
-_PIECE = re.compile(r"\S{1,300}")
-_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
-# One character for one, so that what is found in the plain form has the same place in the text.
-_PLAIN = {
-    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
-    **dict.fromkeys([*range(0x2010, 0x2016), 0x2212, 0x30FC], ord("-")),
-    **dict.fromkeys([0x9, 0xA0, *range(0x2000, 0x200B), 0x202F, 0x3000], ord(" ")),
-    0x2019: ord("'"),
-}
 
 
 def mask_row(row: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +38,7 @@ def _opened(value: Any, layers: int) -> Any:
         return {key: _opened(item, layers) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_opened(item, layers) for item in value]
-    if isinstance(value, str) and layers and _JSON_START.match(value):
+    if isinstance(value, str) and layers and JSON_START.match(value):
         try:
             return _JsonText(value, parse_json(value), layers - 1)
         except ValueError:
@@ -84,34 +69,6 @@ def _as_text(value: object) -> str | None:
     return str(whole) if type(whole) is int and 0 < whole < 10**_MOST_DIGITS else None
 
 
-def _as_read(text: str) -> str:
-    """Without what a reader does not see: HTML's spelling of a character, invisible marks, and split letters."""
-    if "\\" in text and _JSON_START.match(text):
-        text = _ESCAPE.sub(_unescaped, text)
-    if "&" in text:
-        text = _ENTITY.sub(_character, text)
-    return text if text.isascii() else normalized("NFC", _INVISIBLE.sub("", text))
-
-
-def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """In pieces, since Python takes quadratic time over a long run of accents."""
-    return _PIECE.sub(lambda piece: unicodedata.normalize(form, piece[0]), text)
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    character: str = json.loads(f'"{escape[0]}"')
-    return character if character.isalnum() or character.isspace() else escape[0]
-
-
-def _character(entity: re.Match[str]) -> str:
-    character = html.unescape(entity[0])
-    return entity[0] if character in '&<>"' else character
-
-
-def _plain(text: str) -> str:
-    return text.replace("\t", " ") if text.isascii() else text.translate(_PLAIN)
-
-
 class _Masker:
     def __init__(self, row: dict[str, Any]) -> None:
         self._names, self._numbers = Names(), Numbers()
@@ -124,11 +81,11 @@ class _Masker:
             self._taken.update(PLACEHOLDER.findall(text))
             kind = field.kind_of(text)
             if kind in NAME_PARTS:
-                split_names.setdefault((id(record), field.owner), []).append(_plain(_as_read(text)))
+                split_names.setdefault((id(record), field.owner), []).append(plain_form(as_read(text)))
             elif kind in ("NAME", "USERNAME", "ADDRESS"):
-                listed.append((kind, _plain(_as_read(text))))
+                listed.append((kind, plain_form(as_read(text))))
             elif kind:
-                self._numbers.add(kind, _plain(_as_read(text)))
+                self._numbers.add(kind, plain_form(as_read(text)))
         for kind, text in sorted(listed, key=lambda pair: -len(pair[1])):
             self._names.add(kind, text)
         for parts in split_names.values():
@@ -155,12 +112,12 @@ class _Masker:
             return [self.value(item, field) for item in value]
         if not (text := _as_text(value)):
             return value
-        read = _as_read(text)
+        read = as_read(text)
         masked = self._text(read, field.kind_of(text))
         return value if masked == read else masked
 
     def _text(self, text: str, kind: str | None) -> str:
-        if kind and (listed := self._names.whole(kind, _plain(text))):
+        if kind and (listed := self._names.whole(kind, plain_form(text))):
             return self._placeholder(*listed)
         # Emails hold names and digits, so they go first.
         return self._scanned(text, (emails, self._names.find, self._numbers.find))
@@ -168,7 +125,7 @@ class _Masker:
     def _scanned(self, text: str, finders: Iterable[Callable[[str], Iterator[Found]]]) -> str:
         for find in finders:
             pieces, position = [], 0
-            for found in find(_plain(text)):
+            for found in find(plain_form(text)):
                 pieces += [text[position : found.start], self._placeholder(found.kind, found.identity)]
                 position = found.end
             text = "".join([*pieces, text[position:]])

@@ -4,15 +4,15 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from labeler.tasks.masking_patterns import PLACEHOLDER, Found, emails
+from labeler.tasks.characters import UNSPACED
+from labeler.tasks.masking.patterns import PLACEHOLDER, Found, emails
 
 Words = tuple[str, ...]
 # A kind of detail, and its words in full.
 Listed = tuple[str, Words]
 
-_UNSPACED = "가-힣\u3040-\u30ff\u4e00-\u9fff"
-_WORD = re.compile(rf"{PLACEHOLDER.pattern}|[{_UNSPACED}]+|[^\W\d_{_UNSPACED}]+|\d+")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_WORD = re.compile(rf"{PLACEHOLDER.pattern}|[{UNSPACED}]+|[^\W\d_{UNSPACED}]+|\d+")
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 # A full stop and a space may follow an initial or "St", but after a longer word they end the sentence.
 _JOINT = re.compile(r",?\s{0,3}|[._'-]|(?<!\w{3})\. ")
 _MOST_WORDS = 16
