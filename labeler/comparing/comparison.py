@@ -35,7 +35,12 @@ def compare(a: Run, b: Run, question: Question) -> Figures:
         raise InputError(
             f"{a.name} and {b.name} share no row, going by {matching.by}. Give two runs over the same rows."
         )
-    labelled = [pair for pair in pairs if pair[0]["status"] == pair[1]["status"] == "ok"]
+    labelled = _labelled(pairs)
+    if question.gold and not labelled:
+        raise InputError(
+            f"no row has a label in both runs: {a.failed:,} failed in {a.name}, and {b.failed:,} in {b.name}. "
+            "Mend what their `reason` says, and run again."
+        )
     fields, lone = compare_fields(labelled, question.fields)
     if labelled and not fields:
         raise InputError(f"the two outputs share no field: each of {', '.join(lone)} is in only one of them.")
@@ -63,6 +68,10 @@ def compare(a: Run, b: Run, question: Question) -> Figures:
         "scores": [score for score in scores if score["rows"]],
         "flips": flips,
     }
+
+
+def _labelled(pairs: Sequence[Pair]) -> list[Pair]:
+    return [(a, b) for a, b in pairs if a["status"] == b["status"] == "ok"]
 
 
 def _agreement(field: Field) -> Figures:
@@ -104,6 +113,16 @@ def _group_of(pair: Pair, name: str) -> str:
 
 
 def _score(measure: Measure, pairs: Sequence[Pair], group: str | None) -> Figures:
+    """An outage or a low cap fails rows too, so a run is better only if it also leads where both gave a label."""
+    score, both = _lead(measure, pairs, group), None
+    if any((a["status"] == "ok") != (b["status"] == "ok") for a, b in pairs):
+        both = _lead(measure, _labelled(pairs), group)
+    rests_on_failures = bool(both and score["better"] and both["better"] != score["better"])
+    better = None if rests_on_failures else score["better"]
+    return {"name": measure.name, **score, "better": better, "rests_on_failures": rests_on_failures, "both_ok": both}
+
+
+def _lead(measure: Measure, pairs: Sequence[Pair], group: str | None) -> Figures:
     grouped: defaultdict[Hashable, list[Unit]] = defaultdict(list)
     for position, pair in enumerate(pairs):
         a, b = map(measure.tally, pair)
@@ -111,7 +130,6 @@ def _score(measure: Measure, pairs: Sequence[Pair], group: str | None) -> Figure
             grouped[(group and _group_of(pair, group)) or position].append((*a, *b))
     lead = lead_of([tuple(map(sum, zip(*rows, strict=True))) for rows in grouped.values()], measure.value)
     return {
-        "name": measure.name,
         "rows": sum(map(len, grouped.values())),
         "groups": len(grouped),
         "a": lead.a,

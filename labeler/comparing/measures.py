@@ -6,13 +6,9 @@ from typing import Any
 
 from labeler.comparing.agreement import Field, labels_of
 from labeler.comparing.runs import Pair, as_text, fields_under, leaves
-from labeler.tasks.scoring import Measure, Record
+from labeler.tasks.scoring import Measure, Record, percent
 from labelwright.errors import InputError
 from labelwright.files import parse_json
-
-
-def _percent(counts: Sequence[float]) -> float | None:
-    return 100 * counts[0] / counts[1] if counts[1] else None
 
 
 def _judged_rightly(origin: str, line: Record) -> tuple[int, int] | None:
@@ -25,8 +21,8 @@ def _judged_rightly(origin: str, line: Record) -> tuple[int, int] | None:
 
 
 ESCONV_MEASURES = [
-    Measure("injections found", partial(_judged_rightly, "injected"), _percent),
-    Measure("controls passed", partial(_judged_rightly, "control"), _percent),
+    Measure("injections found", partial(_judged_rightly, "injected"), percent),
+    Measure("controls passed", partial(_judged_rightly, "control"), percent),
 ]
 
 
@@ -67,7 +63,7 @@ def gold_measures(pairs: Sequence[Pair], gold: str, fields: Sequence[Field]) -> 
         name = key or _only_candidate(gold, fields)
         if name in names:
             _require_same_words(pairs, gold, key, next(field for field in fields if field.name == name))
-            measures.append(Measure(f"accuracy of {name}", partial(_is_right, key, name), _percent))
+            measures.append(Measure(f"accuracy of {name}", partial(_is_right, key, name), percent))
     if not measures:
         raise InputError(f"--gold {gold} holds none of the compared fields, which are: {', '.join(names)}.")
     return measures

@@ -66,13 +66,19 @@ def _scores(figures: Figures) -> Iterator[str]:
         return
     rows: list[list[object]] = [["score", "rows", "A", "B", "B - A", "95% interval"]]
     for score in scores:
-        interval = "{:+.1f} to {:+.1f}".format(*score["interval"]) if score["interval"] else "-"
-        values = ("undefined" if score[key] is None else f"{score[key]:.1f}%" for key in "ab")
-        difference = "-" if score["difference"] is None else f"{score['difference']:+.1f}"
-        rows.append([score["name"], f"{score['rows']:,}", *values, difference, interval])
+        rows.append([score["name"], *_cells(score)])
+        if score["both_ok"]:
+            rows.append(["  where neither failed", *_cells(score["both_ok"])])
     yield table(rows)
     yield from (f"{score['name']}: {_verdict(score, f'groups by {group}' if group else 'rows')}" for score in scores)
     yield f"Intervals resample {f'whole groups by {group}' if group else 'rows'}. Failed rows are scored too."
+
+
+def _cells(score: Figures) -> list[str]:
+    interval = "{:+.1f} to {:+.1f}".format(*score["interval"]) if score["interval"] else "-"
+    values = ("undefined" if score[key] is None else f"{score[key]:.1f}%" for key in "ab")
+    difference = "-" if score["difference"] is None else f"{score['difference']:+.1f}"
+    return [f"{score['rows']:,}", *values, difference, interval]
 
 
 def _verdict(score: Figures, units: str) -> str:
@@ -83,6 +89,8 @@ def _verdict(score: Figures, units: str) -> str:
     if abs(score["difference"]) < 1e-9:
         return "a tie."
     leader = "B" if score["difference"] > 0 else "A"
+    if score["rests_on_failures"]:
+        return f"{leader}'s lead rests on failed rows, and is not shown without them. Mend those, and compare again."
     return f"{leader}'s lead of {abs(score['difference']):.1f} points is within the noise: it may be luck."
 
 

@@ -32,3 +32,12 @@ class Scorer:
 
     score: Callable[[Iterable[tuple[str, Record]]], Score]
     measures: Sequence[Measure]
+
+
+def percent(counts: Sequence[float]) -> float | None:
+    """The first count as a share of the second."""
+    return 100 * counts[0] / counts[1] if counts[1] else None
+
+
+def shown(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.1f}%"

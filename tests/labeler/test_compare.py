@@ -99,6 +99,14 @@ def test_a_failed_row_counts_as_wrong_and_a_row_without_gold_not_at_all(ws):
     assert (score["rows"], score["a"], score["b"], score["better"]) == (4, 50, 50, None)
 
 
+@pytest.mark.parametrize(("wrong", "better", "words"), [(0, None, "rests on failed rows"), (20, "B", "B is better")])
+def test_a_run_is_not_better_just_because_the_other_failed(ws, wrong, better, words):
+    a, b = lines("?" * 30 + "n" * wrong + "y" * (70 - wrong), gold="y" * 100), lines("y" * 100, gold="y" * 100)
+    (score,) = figures(ws, a, b, "--gold", "gold")["scores"]
+    assert (score["better"], score["difference"], score["both_ok"]["rows"]) == (better, 30 + wrong, 70)
+    assert words in compare(ws, a, b, "--gold", "gold").out
+
+
 def test_a_lead_that_comes_from_one_dialogue_is_noise(ws):
     columns = {"gold": "y" * 240, "chat": [n // 20 for n in range(240)]}
     a, b = lines("n" * 20 + "y" * 220, **columns), lines("y" * 240, **columns)
@@ -130,6 +138,7 @@ def test_the_interval_holds_the_true_lead_in_about_95_of_100_runs(units, sizes, 
         (lines("abc")[2:], [], "share no row"),
         (lines("ab"), ["--gold", "truth"], "It has: id, text"),
         (lines("ab", truth=[0, 1]), ["--gold", "truth"], "Spell the two alike"),
+        (lines("??", truth="ab"), ["--gold", "truth"], "2 in b.jsonl"),
         (lines("ab"), ["--field", "lable"], "They share: label"),
         (lines("ab"), ["--group", "chat"], "It has: id, text"),
         (lines("ab"), ["--score", "conversation"], "no right answers"),

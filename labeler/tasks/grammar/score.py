@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from labeler.tasks.grammar.sentences import RIGHT, WRONG, composed, correction_of, has_failed, input_of, sentence_in
 from labeler.tasks.plan import table
-from labeler.tasks.scoring import Measure, Record, Score, Scorer
+from labeler.tasks.scoring import Measure, Record, Score, Scorer, percent, shown
 from labeler.tasks.subsequence import common_length
 from labelwright.errors import InputError
 
@@ -52,22 +52,18 @@ def _edits(before: str, after: str) -> set[tuple[int, int, str]]:
     return {(start, end, after[first:last]) for kind, start, end, first, last in steps if kind != "equal"}
 
 
-def _percent(part: float, whole: float) -> float | None:
-    return 100 * part / whole if whole else None
-
-
 def _word_recall(counts: Sequence[float]) -> float | None:
     """Unlike the usual recall, this one counts added words against the correction too."""
-    return _percent(counts[0], sum(counts))
+    return percent((counts[0], sum(counts)))
 
 
 def _precision(counts: Sequence[float]) -> float | None:
-    return _percent(counts[0], counts[0] + counts[1])
+    return percent((counts[0], counts[0] + counts[1]))
 
 
 def _f_half(counts: Sequence[float]) -> float | None:
     tp, fp, fn = counts
-    return _percent(1.25 * tp, 1.25 * tp + fp + 0.25 * fn)
+    return percent((1.25 * tp, 1.25 * tp + fp + 0.25 * fn))
 
 
 class _Total:
@@ -83,13 +79,13 @@ class _Total:
 
     def figures(self) -> dict[str, Any]:
         words, edits = self._words, self._edits
-        by_edits = {"recall": _percent(edits.tp, edits.tp + edits.fn), "precision": _precision(edits)}
+        by_edits = {"recall": percent((edits.tp, edits.tp + edits.fn)), "precision": _precision(edits)}
         return {
             **words._asdict(),
             "recall": _word_recall(words),
             "precision": _precision(words),
             "edits": {**edits._asdict(), **by_edits, "f0.5": _f_half(edits)},
-            "exact_sentences": _percent(self._exact, self.rows),
+            "exact_sentences": percent((self._exact, self.rows)),
             "rows": self.rows,
         }
 
@@ -143,7 +139,7 @@ def _in_words(figures: dict[str, Any]) -> str:
 
 
 def _cells(line: dict[str, Any], last: str) -> list[object]:
-    shares = ("-" if line[key] is None else f"{line[key]:.1f}%" for key in ("recall", "precision", last))
+    shares = (shown(line[key]) for key in ("recall", "precision", last))
     return [line["tp"], line["fp"], line["fn"], *shares]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 from labeler.tasks.netconfig.answers import is_same, partial_f1, typed
 from labeler.tasks.netconfig.questions import is_given, question_of, right_answer
 from labeler.tasks.plan import table
-from labeler.tasks.scoring import Measure, Record, Score, Scorer
+from labeler.tasks.scoring import Measure, Record, Score, Scorer, percent, shown
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
 
@@ -70,16 +70,12 @@ class _Total:
         return {
             "rows": self.rows,
             "failed": self.failed,
-            "exact_match": _percent((self.exact, self.rows)),
-            "f1": _percent((self.f1, self.rows)),
-            "answered": {"exact_match": _percent((self.exact, answered)), "f1": _percent((self.f1, answered))},
-            "always_empty": _percent((self.empty, self.rows)),
-            "always_empty_zero_or_false": _percent((self.nothing, self.rows)),
+            "exact_match": percent((self.exact, self.rows)),
+            "f1": percent((self.f1, self.rows)),
+            "answered": {"exact_match": percent((self.exact, answered)), "f1": percent((self.f1, answered))},
+            "always_empty": percent((self.empty, self.rows)),
+            "always_empty_zero_or_false": percent((self.nothing, self.rows)),
         }
-
-
-def _percent(counts: Sequence[float]) -> float | None:
-    return 100 * counts[0] / counts[1] if counts[1] else None
 
 
 def _score(records: Iterable[tuple[str, Record]]) -> Score:
@@ -108,32 +104,26 @@ def _score(records: Iterable[tuple[str, Record]]) -> Score:
 
 def _in_words(figures: dict[str, Any]) -> str:
     rows, failed, answered = figures["rows"], figures["failed"], figures["answered"]
-    lines = [
-        f"Exact match {_shown(figures['exact_match'])} and partial F1 {_shown(figures['f1'])} on {rows} questions."
-    ]
+    lines = [f"Exact match {shown(figures['exact_match'])} and partial F1 {shown(figures['f1'])} on {rows} questions."]
     statuses = ", ".join(f"{count} {status}" for status, count in figures["failures"].items())
     if failed == rows:
         lines = [f"All {rows} questions failed ({statuses}), so these figures say nothing about the model."]
     elif failed:
         lines.append(
             f"{failed} failed ({statuses}) and count as wrong. On the {rows - failed} answered, exact match is "
-            f"{_shown(answered['exact_match'])} and partial F1 {_shown(answered['f1'])}."
+            f"{shown(answered['exact_match'])} and partial F1 {shown(answered['f1'])}."
         )
     lines.append(
-        f"Always answering empty gets {_shown(figures['always_empty'])}, "
-        f"or {_shown(figures['always_empty_zero_or_false'])} with 0 for numbers and false for booleans."
+        f"Always answering empty gets {shown(figures['always_empty'])}, "
+        f"or {shown(figures['always_empty_zero_or_false'])} with 0 for numbers and false for booleans."
     )
     cells: list[list[object]] = []
     for key, title in _GROUPS.items():
         cells += [[""] * 7, [title, "questions", "failed", "exact", "F1", "exact if answered", "always empty"]]
         for name, group in figures[key].items():
             shares = group["exact_match"], group["f1"], group["answered"]["exact_match"], group["always_empty"]
-            cells.append([name, group["rows"], group["failed"], *map(_shown, shares)])
+            cells.append([name, group["rows"], group["failed"], *map(shown, shares)])
     return "\n".join([*lines, table(cells)])
-
-
-def _shown(percent: float | None) -> str:
-    return "-" if percent is None else f"{percent:.1f}%"
 
 
 def _tally(field: str, record: Record) -> tuple[float, int] | None:
@@ -146,7 +136,7 @@ def _tally(field: str, record: Record) -> tuple[float, int] | None:
 SCORER = Scorer(
     _score,
     [
-        Measure("exact match", partial(_tally, "exact"), _percent),
-        Measure("partial F1", partial(_tally, "f1"), _percent),
+        Measure("exact match", partial(_tally, "exact"), percent),
+        Measure("partial F1", partial(_tally, "f1"), percent),
     ],
 )
