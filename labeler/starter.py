@@ -3,6 +3,8 @@
 import shlex
 from pathlib import Path
 
+import yaml
+
 from labelwright.errors import InputError
 from labelwright.settings import CONFIGS, PROMPTS
 
@@ -40,11 +42,21 @@ def _files_under(folder: Path) -> dict[Path, bytes]:
 
 def _config_of(kind: str) -> str:
     if kind == "esconv":
-        return (CONFIGS / "poc.yaml").read_text(encoding="utf-8").replace("prompts: null   ", "prompts: prompts", 1)
+        return _with_value((CONFIGS / "poc.yaml").read_text(encoding="utf-8"), "paths.prompts", "prompts")
     text = (CONFIGS / "tasks" / f"{kind}.yaml").read_text(encoding="utf-8")
-    text = text.replace(f"labeler run {kind} ", f"labeler run {kind}.yaml ").replace("folder: null", "folder: network")
+    text = text.replace(f"labeler run {kind} ", f"labeler run {kind}.yaml ")
+    if kind == "netconfig":
+        text = _with_value(text, "folder", "network")
     prompts = "# The folder of prompts, relative to this file. One that you delete is taken from the package."
-    return text.replace(f"\nkind: {kind}\n", f"\nkind: {kind}\n\n{prompts}\nprompts: prompts\n", 1)
+    return _with_value(text, "kind", f"{kind}\n\n{prompts}\nprompts: prompts")
+
+
+def _with_value(text: str, dotted_key: str, value: str) -> str:
+    """Changed in place, since writing the YAML anew would lose its comments."""
+    node = yaml.compose(text, yaml.SafeLoader)
+    for name in dotted_key.split("."):
+        key, node = next(pair for pair in node.value if pair[0].value == name)
+    return f"{text[: key.end_mark.index]}: {value}{text[node.end_mark.index :]}"
 
 
 def _next_steps(name: str, folder: Path) -> str:

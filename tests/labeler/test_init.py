@@ -2,10 +2,12 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
 
+from labeler import starter
 from labelwright.settings import load_settings
 from tests.workspace import contents, read_jsonl
 
@@ -39,6 +41,14 @@ def test_a_copy_of_a_built_in_task_runs_on_its_sample_with_its_edits(ws, kind, c
     assert (ran.status, "EDITED" in ran.out, calls) == (0, True, rows * calls_a_row)
     packaged = ws.labeler("run", kind, *command[2:], "--dry-run")
     assert ("EDITED" in packaged.out, "To use your copy" in packaged.err) == (False, True)
+
+
+@pytest.mark.parametrize("spelling", ["folder:", "folder:   ~  # None yet."])
+def test_the_copy_names_its_sample_network_however_the_packaged_file_leaves_it_open(ws, monkeypatch, spelling):
+    monkeypatch.setattr(starter, "CONFIGS", shutil.copytree(starter.CONFIGS, Path("packaged")))
+    task = Path("packaged/tasks/netconfig.yaml")
+    task.write_text(re.sub(r"(?m)^folder:.*", spelling, task.read_text()))
+    assert ws.labeler(*init(ws, "netconfig"), "--dry-run").status == 0
 
 
 def test_a_dry_run_counts_a_built_in_tasks_second_turn(ws):
