@@ -15,7 +15,7 @@ from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
-from labelwright.console import user_path
+from labelwright.console import as_known, user_path
 from labelwright.errors import InputError, missing_extra
 from labelwright.files import parse_yaml
 from labelwright.layout import Layout
@@ -82,7 +82,7 @@ def _score(arguments: Namespace) -> None:
     scorer = scorer_of(arguments.kind)
     with as_file(arguments.input) as path:
         score = scorer.score(read_output(path, encoding=arguments.encoding))
-    print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else score.text)
+        print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else as_known(score.text))
 
 
 def _convert(arguments: Namespace) -> None:

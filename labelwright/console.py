@@ -7,13 +7,17 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from labelwright.errors import Interrupted, LabelwrightError, Stopped, cannot_write
+from labelwright.errors import InputError, Interrupted, LabelwrightError, Stopped, cannot_write
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_COPY: ContextVar[tuple[str, str] | None] = ContextVar("copy", default=None)
 
 
 def redraw(line: str = "") -> None:
@@ -29,6 +33,28 @@ def notice(message: str) -> None:
 
 def warn(message: str) -> None:
     notice(f"warning: {message}")
+
+
+@cache
+def announce(message: str) -> None:
+    """Say how a file was read or written, once, however many passes are made over it."""
+    notice(as_known(message))
+
+
+@contextmanager
+def known_as(copy: Path, name: str) -> Iterator[None]:
+    """Announcements and errors about a temporary copy name what it is a copy of."""
+    token = _COPY.set((str(copy), name))
+    try:
+        yield
+    except InputError as error:
+        raise InputError(as_known(str(error))) from None
+    finally:
+        _COPY.reset(token)
+
+
+def as_known(message: str) -> str:
+    return message.replace(*names) if (names := _COPY.get()) else message
 
 
 def add_flag(parser: argparse._ActionsContainer, name: str, **options: Any) -> None:

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
 from bytesense import from_path
 
-from labelwright.console import notice
+from labelwright.console import announce
 from labelwright.errors import InputError
 
 MAX_ROW_CHARACTERS = 16 * 2**20
@@ -17,13 +17,7 @@ MAX_ROW_CHARACTERS = 16 * 2**20
 # Each further legacy encoding makes the guess worse on short Korean and Western files. The rest need --encoding.
 _UNICODE = ["utf_8", "utf_8_sig", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _LEGACY = {"cp949": "Korean", "cp1252": "Western"}
-_ADVICE = "save it as UTF-8, or name its encoding with `labeler run --encoding`"
-
-
-@cache
-def announce(message: str) -> None:
-    """Say how a file was read or written, once, however many passes are made over it."""
-    notice(message)
+_ADVICE = "save it as UTF-8, or name an input's encoding with `--encoding`"
 
 
 def row_too_long(where: str) -> InputError:

@@ -11,7 +11,7 @@ from pathlib import Path
 from labeler.engine.rows import Results
 from labeler.tasks.sources import Source, file_source
 from labeler.tasks.task import Row, Task
-from labelwright.console import notice
+from labelwright.console import known_as, notice
 from labelwright.errors import InputError
 from labelwright.files import atomic_write, read_records, write_jsonl
 from labelwright.tables import check_output, is_table, write_rows
@@ -26,7 +26,7 @@ def is_stream(path: Path) -> bool:
 
 @contextmanager
 def as_file(path: Path, *, in_memory: bool = False) -> Iterator[Path]:
-    """A stream can be read only once, so this gives a copy of it. Errors still name the stream."""
+    """A stream can be read only once, so this gives a copy of it. Messages still name the stream."""
     if not is_stream(path):
         yield path
         return
@@ -42,10 +42,8 @@ def as_file(path: Path, *, in_memory: bool = False) -> Iterator[Path]:
             notice("Reading rows from the terminal. End them with Ctrl-D.")
         with copy.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb")), file)
-        try:
+        with known_as(copy, _NAME if path == STANDARD else str(path)):
             yield copy
-        except InputError as error:
-            raise InputError(str(error).replace(str(copy), _NAME if path == STANDARD else str(path))) from None
 
 
 def source_of(task: Task, path: Path, encoding: str | None, spool: Path) -> Source:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from labelwright.console import announce
 from labelwright.errors import InputError
 from labelwright.tables.names import Row, count_matches, respellings
-from labelwright.text import announce
 
 HEADER_SEARCH_ROWS = 50
 

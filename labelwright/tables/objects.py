@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, KeysView
 from itertools import chain, islice
 from pathlib import Path
 
+from labelwright.console import announce
 from labelwright.errors import InputError
 from labelwright.files import as_record, read_records
 from labelwright.tables.names import Row, count_matches, respellings
-from labelwright.text import announce
 
 
 def read_objects(

@@ -46,6 +46,13 @@ def test_standard_input_is_recognised_by_its_content(ws, provider, monkeypatch, 
     assert [json.loads(line) for line in run(ws, "-", "-").out.splitlines()] == records("clean.jsonl")
 
 
+def test_notices_about_piped_rows_name_standard_input(ws, provider, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(KOREAN_EXCEL)))
+    said = run(ws, "-").err
+    assert "standard input is not UTF-8" in said
+    assert "standard input, line 3 is the header" in said
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
 def test_an_export_holds_the_same_run(ws, provider, suffix):
     assert run(ws, "rows.jsonl", f"out{suffix}").status == 0
