@@ -51,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         subparser = add_command(commands, name, summary)
         subparser.set_defaults(run=run)
         _add_path(subparser, "out_dir", "DIR", "the job's folder, where paths that are left out lie (default: data)")
+        add_flag(subparser, "encoding", metavar="NAME", help="of the table to read, such as cp1251 (default: detected)")
         if name != "train":
             _add_path(subparser, "model_dir", "DIR", "the detector (default: OUT_DIR/models/detector)")
             add_flag(subparser, "exact", action="store_true", help="run in full precision on a CPU too; slower")

@@ -44,6 +44,7 @@ def train(arguments: Namespace, settings: Settings) -> None:
         print(
             f"{len(data.held_out):,} rows were held out. Score them with: "
             f"trainer eval --model-dir {folder} --test-data {source.files[0]}"
+            + (f" --encoding {arguments.encoding}" if arguments.encoding else "")
         )
 
 
@@ -64,7 +65,7 @@ def evaluate(arguments: Namespace, settings: Settings) -> None:
     from trainer.card import write_card
     from trainer.page import write_page
 
-    rows = evaluation.read_test_rows(path, model, arguments.labelled_by)
+    rows = evaluation.read_test_rows(path, model, arguments.labelled_by, arguments.encoding)
     examples, seen_count = seen.select_unseen(rows.examples, folder, path, arguments.seen_rows)
     step.mark("started")
     report = evaluation.build_report(
@@ -89,7 +90,7 @@ def predict(arguments: Namespace, settings: Settings) -> None:
     from trainer.predictions import write_predictions
 
     detector = Detector.load(folder, exact=arguments.exact)
-    tally = write_predictions(detector, arguments.input, arguments.output)
+    tally = write_predictions(detector, arguments.input, arguments.output, arguments.encoding)
     notice(f"Scored {tally}{f'. Saved in {arguments.output}' if arguments.output else ''}")
 
 
@@ -107,7 +108,7 @@ def triage(arguments: Namespace, settings: Settings) -> None:
 
     held_out, _ = seen.select_unseen(evaluation.read_test_rows(path, model).examples, folder, path, arguments.seen_rows)
     detector = Detector.load(folder, exact=arguments.exact)
-    print(triage.triage(detector, held_out, arguments.input, kept, sent, arguments.agreement))
+    print(triage.triage(detector, held_out, arguments.input, kept, sent, arguments.agreement, arguments.encoding))
 
 
 def finished_model(arguments: Namespace, settings: Settings) -> tuple[Path, Manifest]:

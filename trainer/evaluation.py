@@ -27,9 +27,15 @@ _CALIBRATION_EDGES = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)
 _MISTAKES_OF_EACH_KIND = 8
 
 
-def read_test_rows(path: Path, model: Manifest, labelled_by: str | None = None) -> LabelledRows:
+def read_test_rows(
+    path: Path, model: Manifest, labelled_by: str | None = None, encoding: str | None = None
+) -> LabelledRows:
     names = list(model.labels)
-    rows = read_table(path, model.fields, names, labelled_by) if model.fields else read_labelled_turns(path, names)
+    rows = (
+        read_table(path, model.fields, names, labelled_by, encoding)
+        if model.fields
+        else read_labelled_turns(path, names)
+    )
     if not rows.examples:
         raise InputError(f"{path} has no labelled rows ({rows.describe_left_out()}). Label more, or check the path.")
     return rows

@@ -20,9 +20,11 @@ from trainer.tables import input_fields
 _DIALOGUE_FIELDS = ("dialog", "response", "text")
 
 
-def judged_windows(detector: Detector, path: Path) -> Iterator[tuple[list[InputRow], Verdicts]]:
+def judged_windows(detector: Detector, path: Path, encoding: str | None) -> Iterator[tuple[list[InputRow], Verdicts]]:
     fields = detector.manifest.fields
-    rows = passages_in(read_output(path, input_fields(fields) if fields else _DIALOGUE_FIELDS), detector.manifest)
+    rows = passages_in(
+        read_output(path, input_fields(fields) if fields else _DIALOGUE_FIELDS, encoding), detector.manifest
+    )
     progress, cut = Progress("Scoring"), 0
     while window := list(islice(rows, WINDOW_ROWS)):
         verdicts = detector.judge([row.passage for row in window])
@@ -34,14 +36,14 @@ def judged_windows(detector: Detector, path: Path) -> Iterator[tuple[list[InputR
         warn(f"{cut:,} rows were longer than the encoder can read, and were cut as in training.")
 
 
-def write_predictions(detector: Detector, path: Path, output: Path | None) -> str:
+def write_predictions(detector: Detector, path: Path, output: Path | None, encoding: str | None = None) -> str:
     """To standard output if there is no `output`. Returns a tally for the user."""
     model, rows, flagged = detector.manifest, 0, 0
     as_table = output is not None and is_table(output)
 
     def records() -> Iterator[dict[str, Any]]:
         nonlocal rows, flagged
-        for window, verdicts in judged_windows(detector, path):
+        for window, verdicts in judged_windows(detector, path, encoding):
             for n, row in enumerate(window):
                 prediction = verdicts.prediction(n, row.ids)
                 yield _cells(prediction, row, model) if as_table else record_of(prediction, model)

@@ -49,7 +49,8 @@ class TurnSource:
 
 
 class TableSource:
-    def __init__(self, path: Path, fields: Fields, labelled_by: str | None) -> None:
+    def __init__(self, path: Path, fields: Fields, labelled_by: str | None, encoding: str | None) -> None:
+        self._encoding = encoding
         self.files, self._fields, self._labelled_by = [path], fields, labelled_by
 
     @classmethod
@@ -70,18 +71,19 @@ class TableSource:
             group=flags.group_field,
             multi_label=flags.multi_label or len(flags.label_field) > 1,
         )
-        return cls(flags.table, fields, flags.labelled_by)
+        return cls(flags.table, fields, flags.labelled_by, flags.encoding)
 
     def require(self, settings: Settings) -> None:
         if not self.files[0].is_file():
             raise InputError(f"{self.files[0]} is not a file. Check the path.")
 
     def recipe(self, settings: Settings) -> dict[str, Any]:
-        return {**self._fields.model_dump(), "labelled_by": self._labelled_by, **settings.sections("split")}
+        encoding = {"encoding": self._encoding} if self._encoding else {}
+        return {**self._fields.model_dump(), "labelled_by": self._labelled_by, **encoding, **settings.sections("split")}
 
     def read(self, settings: Settings) -> TrainingData:
         path = self.files[0]
-        rows = _with_rows(read_table(path, self._fields, labelled_by=self._labelled_by), path)
+        rows = _with_rows(read_table(path, self._fields, (), self._labelled_by, self._encoding), path)
         if len(rows.names) < (1 if self._fields.multi_label else 2):
             found = f"only the label '{rows.names[0]}'" if rows.names else "no label"
             raise InputError(f"{path} has {found}, so there is nothing to tell apart. Check --label-field.")

@@ -11,6 +11,7 @@ from typing import Any
 
 from labelwright.errors import InputError
 from labelwright.tables import read_output
+from labelwright.tables.names import folded
 from trainer.examples import UNNAMED_MODEL, UNRECORDED, Example, LabelledRows, Passage
 from trainer.manifest import Fields
 from trainer.reviewed import Reviewed
@@ -25,12 +26,14 @@ _FLAGS = {
 }
 
 
-def read_table(path: Path, fields: Fields, names: Sequence[str] = (), labelled_by: str | None = None) -> LabelledRows:
+def read_table(
+    path: Path, fields: Fields, names: Sequence[str] = (), labelled_by: str | None = None, encoding: str | None = None
+) -> LabelledRows:
     """With `names`, a row that has any other label is an error. Without, the names come from the rows."""
     rows = LabelledRows()
     places: dict[str, str] = {}
     reviewed = Reviewed(path)
-    for position, (where, record) in enumerate(read_output(path, [*input_fields(fields), *fields.labels])):
+    for position, (where, record) in enumerate(read_output(path, [*input_fields(fields), *fields.labels], encoding)):
         source = labelled_by or (UNNAMED_MODEL if _is_run_output(record) else UNRECORDED)
         if _is_run_output(record):
             record, source = _as_reviewed(record, source, reviewed, fields)
@@ -119,7 +122,7 @@ def _follow(value: Any, path: Iterable[str]) -> Any:
     for key in path:
         if not isinstance(value, dict):
             return _MISSING
-        loose = (item for name, item in value.items() if name.strip().casefold() == key.casefold())
+        loose = (item for name, item in value.items() if folded(name) == folded(key))
         value = value[key] if key in value else next(loose, _MISSING)
     return value
 

@@ -17,13 +17,19 @@ from trainer.thresholds import Scores, truth_of
 
 
 def triage(
-    detector: Detector, held_out: Sequence[Example], path: Path, kept: Path, sent: Path, agreement: float
+    detector: Detector,
+    held_out: Sequence[Example],
+    path: Path,
+    kept: Path,
+    sent: Path,
+    agreement: float,
+    encoding: str | None,
 ) -> str:
     """Write each row of `path` to `kept` or to `sent`, in order. Returns what to tell the user."""
     model, sureness, origins = detector.manifest, array("d"), set()
     check_writable(kept)
     with tempfile.TemporaryFile(dir=kept.parent) as spool:
-        for window, verdicts in judged_windows(detector, path):
+        for window, verdicts in judged_windows(detector, path, encoding):
             sureness.extend(confidence(verdicts.scores, verdicts.given, model.single_label))
             for n, row in enumerate(window):
                 origins.add(row.origin)

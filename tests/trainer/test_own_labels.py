@@ -35,6 +35,16 @@ def read(tmp_path, content, fields=SINGLE, encoding="utf-8"):
     return [(row.passage.text, set(row.labels)) for row in read_table(tmp_path / "table.csv", fields).examples]
 
 
+def test_a_table_is_read_in_the_encoding_that_is_named(job):
+    rows = [row | {"label": {"calm": "тихо", "low": "грусть"}.get(row["label"], "напор")} for row in reviews(60)]
+    table = write_csv(job.folder / "reviews.csv", rows)
+    table.write_bytes(table.read_text(encoding="utf-8").encode("cp1251"))
+    flags = ["--table", table, "--text-field", "text", "--label-field", "label", "--encoding", "cp1251"]
+    assert "грусть" in job.succeed("train", *flags).out
+    assert "грусть" in job.succeed("eval", "--test-data", table, "--encoding", "cp1251").out
+    assert "not UTF-8" not in job.succeed("predict", "--input", table, "--encoding", "cp1251").err
+
+
 def test_a_single_label_table_trains_and_is_scored_on_its_held_out_groups_only(job):
     table = write_csv(job.folder / "reviews.csv", reviews(150))
     flags = ["--table", table, "--text-field", "text", "--label-field", "label", "--group-field", "author"]
