@@ -68,6 +68,10 @@ class OwnTask(Task):
     def __init__(self, definition: Definition, settings: Settings, *, keeps_instances: bool = False) -> None:
         """With `keeps_instances`, a Pydantic class's output is its instance, and not JSON."""
         where, folder = str(definition.path), definition.path.parent
+        if "prompt" in definition.content:
+            raise InputError(
+                f'{where}: the prompt\'s key is `user`, as in `user: "Review: {{{{ text }}}}"`. Rename it.'
+            )
         file = self.options = validated(definition.content, _TaskFile, where)
         if file.prompts is not None:
             raise InputError(
@@ -87,7 +91,9 @@ class OwnTask(Task):
         ]
         self.fields = list(dict.fromkeys(path[0] for path, _ in uses if path))
         self.needs = {path[0] for path, need in uses if path and need == "branch"}
-        self._always = list(dict.fromkeys(path for path, need in uses if need == "always")) if self._earlier else []
+        always = list(dict.fromkeys(path for path, need in uses if path and need == "always"))
+        self._never_empty = list(dict.fromkeys(path[0] for path in always))
+        self._never_missing = always if self._earlier else []
         least = sum(step.keys.votes for step in self._earlier) + 1
         if file.max_calls and file.max_calls < least:
             raise InputError(f"{where}: a row needs {least} calls to reach its last step. Raise `max_calls` to that.")
@@ -113,17 +119,22 @@ class OwnTask(Task):
         next(iter(self._steps.values())).request(fields_of(row))
 
     def _require_fields(self, row: Row) -> None:
-        """Fail a row that a later step would fail, while that still costs nothing."""
-        for path in self._always:
-            value: Any = row
-            for depth, key in enumerate(path):
+        """Fail a row that has nothing to label, or that a later step would fail, while that still costs nothing."""
+        for name in self._never_empty:
+            value = row.get(name, 0)
+            if value is None or (type(value) is str and (not value or value.isspace())):
+                raise RowError(f"'{name}' is empty. If it may be, add `| default('')` to it in the template")
+        for path in self._never_missing:
+            value = row
+            for key in path:
                 if not isinstance(value, dict):
                     break
-                if key not in value or (value[key] is None and not depth):
+                if key not in value:
                     raise RowError(f"the template needs a field that is missing or null ('{'.'.join(path)}')")
                 value = value[key]
 
     async def label(self, row: Row, ask: Ask) -> Labelled:
+        self._require_fields(row)
         step = self._last
         if self._is_plain:
             labelled = Labelled(await ask(step.request(fields_of(row)), step.schema.check_for(row)))
@@ -134,7 +145,6 @@ class OwnTask(Task):
         return labelled
 
     async def _in_steps(self, row: Row, ask: Ask) -> Labelled:
-        self._require_fields(row)
         values: Row = {}
         fields = fields_of(row) | ({"steps": values} if self._is_chain else {})
         majorities: list[Majority] = []

@@ -63,7 +63,9 @@ def row_processor(task: Task, purpose: Purpose) -> Process[tuple[int, Row]]:
         if unanswered and unanswered.first is not None:
             labelled = Labelled(Outcome("pending"))
         outcome = labelled.outcome
-        record = {"id": row.get("id", number), "input": row, "status": outcome.status, "output": outcome.value}
+        if (row_id := row.get("id")) is None or row_id == "":
+            row_id = number
+        record = {"id": row_id, "input": row, "status": outcome.status, "output": outcome.value}
         if outcome.status != "ok":
             record |= {"reason": outcome.reason, "raw_reply": outcome.raw}
         if labelled.extra:

@@ -62,8 +62,8 @@ def test_a_dataframe_keeps_its_index_and_a_missing_value_fails_its_row(ws):
     provider = ws.provider()
     columns = {"text": ["a", None, "c"], "n": pandas.array([1, 2, None], "Int64"), "label": "gold"}
     frame = pandas.DataFrame(columns, index=[7, 7, 3]).assign(day=pandas.to_datetime([date(2020, 1, 2), None, None]))
-    result = label(frame, Review, user="{{ text }} {{ row.n }} {{ row.day }}", votes=2, **QUICK)
-    assert {call.prompt for call in provider.calls} == {"a 1 2020-01-02T00:00:00", "c null null"}
+    result = label(frame, Review, user="{{ text }} {{ n | d(0) }} {{ day | d(0) }}", votes=2, **QUICK)
+    assert {call.prompt for call in provider.calls} == {"a 1 2020-01-02T00:00:00", "c 0 0"}
     assert (list(result.index), list(result["status"])) == ([7, 7, 3], ["ok", "error", "ok"])
     assert list(result["output.label"].isna()) == list(result["confidence"].isna()) == [False, True, False]
     assert result["input.day"].equals(frame["day"]) and list(frame.columns) == [*columns, "day"]

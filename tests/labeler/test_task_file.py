@@ -60,6 +60,19 @@ def test_a_row_with_a_missing_field_fails_alone_at_no_cost(ws):
     assert "'text'" in ws.output()[0]["reason"]
 
 
+@pytest.mark.parametrize("text", ["text", "row['text']"])
+def test_an_empty_cell_fails_its_row_at_no_cost_unless_the_template_allows_it(ws, text):
+    provider = ws.provider()
+    ws.task(user=f"{{{{ title | default('') }}}}:{{{{ {text} }}}}")
+    Path("rows.csv").write_text("id,title,text\na,Hm,\n,,Good\nc,Hm, \n")
+    ws.run("--input", "rows.csv")
+    assert [(row["id"], row["status"]) for row in ws.output()] == [("a", "error"), (2, "ok"), ("c", "error")]
+    assert ([call.prompt for call in provider.calls], "'text' is empty" in ws.output()[0]["reason"]) == (
+        [":Good"],
+        True,
+    )
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -67,6 +80,7 @@ def test_a_row_with_a_missing_field_fails_alone_at_no_cost(ws):
         ({"user": "{{ txet }}"}, "Its fields are: id, text"),
         ({"user": "{text}"}, "double braces"),
         ({"user": "{{ text.__class__.__mro__ }}"}, "unsafe"),
+        ({"prompt": "{{ text }}"}, "the prompt's key is `user`"),
         ({"shema": TASK["schema"]}, "did you mean 'schema'"),
         ({"schema": {"type": "objekt"}}, "not a valid JSON Schema"),
         ({"schema": {"label": "string"}}, "would accept any reply"),
