@@ -81,3 +81,9 @@ def slips(part: Any, path: str = "schema") -> Iterator[str]:
 
 def _allows_other_fields(part: Schema) -> bool:
     return bool(part.get("additionalProperties") or part.get("patternProperties") or "$ref" in part)
+
+
+def one_text(name: str, **limits: int | str) -> Schema:
+    """An object whose only field is a text."""
+    properties = {name: {"type": "string", **limits}}
+    return {"type": "object", "properties": properties, "required": [name], "additionalProperties": False}

@@ -12,6 +12,7 @@ from labeler.tasks.grammar.metadata import strip_metadata
 from labeler.tasks.grammar.rules import apply_rules
 from labeler.tasks.grammar.sentences import RIGHT, WRONG, composed, sentence_in
 from labeler.tasks.reply_text import model_answer, plain_answer
+from labeler.tasks.schema_parts import one_text
 from labeler.tasks.task import Definition, Labelled, Options, Row, Task
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
@@ -37,9 +38,7 @@ class _Reply(BaseModel):
     corrected: str
 
 
-def _schema(**limits: int) -> dict[str, Any]:
-    properties = {"corrected": {"type": "string", **limits}}
-    return {"type": "object", "properties": properties, "required": ["corrected"], "additionalProperties": False}
+_schema = partial(one_text, "corrected")
 
 
 class GrammarTask(Task):
@@ -93,7 +92,8 @@ class GrammarTask(Task):
         return await ask(request, partial(self._read_reply, sentence))
 
     def _read_reply(self, sentence: str, reply: str) -> str:
-        text = model_answer(reply, _Reply).corrected if self.options.variant == "json" else plain_answer(reply)
+        is_json = self.options.variant == "json" or ('"corrected"' in reply and '"corrected"' not in sentence)
+        text = model_answer(reply, _Reply).corrected if is_json else plain_answer(reply)
         corrected = strip_metadata(composed(text), sentence)
         if not corrected:
             raise Invalid("the reply holds no corrected sentence")

@@ -14,11 +14,13 @@ from labeler.tasks.netconfig.dataset import read_dataset
 from labeler.tasks.netconfig.folder import DeviceFolder
 from labeler.tasks.netconfig.questions import Split, Text, question_of
 from labeler.tasks.reply_text import json_answer, plain_answer
+from labeler.tasks.schema_parts import one_text
 from labeler.tasks.task import Definition, Labelled, Options, Row, Task
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
 from labelwright.files import validated
 
+_schema = partial(one_text, "answer")
 _ITEM = r'[^\s",=\\]{1,40}'
 _GUIDES: dict[AnswerType, str] = {
     "boolean": "true|false",
@@ -90,11 +92,6 @@ class NetconfigTask(Task):
             {"role": "system", "content": self._system.render(fields)},
             {"role": "user", "content": self._user.render(fields)},
         ]
-
-
-def _schema(**limits: str) -> dict[str, Any]:
-    properties = {"answer": {"type": "string", **limits}}
-    return {"type": "object", "properties": properties, "required": ["answer"], "additionalProperties": False}
 
 
 def _read_reply(kind: AnswerType, reply: str) -> dict[str, str]:
