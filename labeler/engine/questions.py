@@ -26,6 +26,8 @@ class Request:
     # Gives a tighter schema that encodes the task's checks, for a provider that constrains decoding itself.
     guide: Callable[[], dict[str, Any]] | None = None
     limit: "RowLimit | None" = None
+    # All that the row has left for this reply, which the room that a reasoning model gets may not pass.
+    ceiling: int | None = None
     # Gives a value for a dry run to go on with. Needed only if the check refuses a reply made up from the schema.
     stand_in: Callable[[], Any] | None = None
     # In a dry run, the row's first missing reply: two rows' requests may be equal only because both hold a stand-in.

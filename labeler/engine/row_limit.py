@@ -8,6 +8,9 @@ from labeler.engine.calls import estimated_tokens, prompt_bytes
 from labeler.engine.journal import Entry
 from labeler.engine.questions import Outcome, Request
 
+# A cut-off reply is asked for again only when its own cap has risen, so that has to rise too.
+NO_ROOM_TO_REASON = "reasoning used up the reply's room. Raise max_tokens, and max_row_tokens or max_calls with it"
+
 _LEAST_USEFUL_CAP = 32
 _FRAMING_TOKENS = 8
 
@@ -29,15 +32,20 @@ class RowLimit:
         if self.most_tokens is None:
             return request
         room = self.most_tokens - self.tokens - _cautious_input(request)
-        if room >= request.max_tokens:
-            return request
-        if room >= _LEAST_USEFUL_CAP:
-            return replace(request, max_tokens=room)
+        if room >= min(request.max_tokens, _LEAST_USEFUL_CAP):
+            return replace(request, max_tokens=min(request.max_tokens, room), ceiling=room)
         reason = f"the next call would take the row past {self.most_tokens:,} tokens; max_row_tokens sets that"
         return Outcome("too_long", reason=reason)
 
+    def admit_again(self, request: Request, cap: int, used_up: tuple[int, ...]) -> Request | None:
+        """After calls that reasoning used up, of so many tokens each. None unless a cap above `cap` still fits."""
+        again = replace(self, calls=self.calls + len(used_up), tokens=self.tokens + sum(used_up)).admit(request)
+        return again if isinstance(again, Request) and (again.ceiling is None or again.ceiling > cap) else None
+
     def charge(self, request: Request, entry: Entry) -> None:
-        self.calls += 1
+        used_up = entry.get("used_up", ())
+        self.calls += 1 + len(used_up)
+        self.tokens += sum(used_up)
         if "tokens" in entry:
             self.tokens += entry["tokens"][0] + entry["tokens"][1]
         elif entry["status"] == "pending":

@@ -46,7 +46,8 @@ class Dialect:
         return other
 
     def cap_for(self, request: Request) -> int:
-        return request.max_tokens + self._room
+        cap = request.max_tokens + self._room
+        return cap if request.ceiling is None else min(cap, request.ceiling)
 
     def body(self, request: Request, cap: int) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self._settings.model, "messages": request.messages}
@@ -99,4 +100,4 @@ class Dialect:
         larger = next((room for room in _REASONING_ROOM if room > too_small), 0)
         if larger > self._room and self._settings.max_tokens is None:
             self._room = larger
-            notice(f"{self._settings.model} reasons before it answers, so each call gets {larger:,} tokens more room.")
+            notice(f"{self._settings.model} reasons before it answers, so a call gets up to {larger:,} tokens more.")
