@@ -69,7 +69,7 @@ class Field(BaseModel):
             case "flag":
                 return type(value) is type(self.options[0]) and value in self.options
             case "choice":
-                return _sort_of(value) in map(_sort_of, self.options) and value != ""
+                return _sort_of(value) in map(_sort_of, self.options) and (value != "" or value in self.options)
             case "set":
                 return _sort_of(value) == "set"
             case "json":
@@ -148,13 +148,15 @@ def _kind(values: list[Any], task: str | None) -> Kind:
             return "flag" if {*values} <= {0, 1} else "choice" if max(values) - min(values) <= _WIDEST_SCALE else sort
         case "text" if task not in ("grammar", "netconfig") and _are_labels(values):
             return "choice"
-        case "set" if not _are_labels([item for value in values for item in value] or [""]):
+        case "set" if not _are_labels([item for value in values for item in value] or ["none"]):
             return "json"
     return sort
 
 
 def _are_labels(values: list[Any]) -> bool:
-    texts = list(map(as_text, values))
+    texts = [text for value in values if (text := as_text(value))]
     unique = set(texts)
     are_sentences = len(unique) > len(texts) / 2 and any(len(text.split()) > 3 or text[-1:] == "." for text in unique)
-    return len(unique) <= _MOST_OPTIONS and not are_sentences and looks_like_labels([(text, text) for text in texts])
+    return (
+        0 < len(unique) <= _MOST_OPTIONS and not are_sentences and looks_like_labels([(text, text) for text in texts])
+    )

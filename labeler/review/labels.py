@@ -13,7 +13,7 @@ from labeler.review.fields import Field, find_fields
 from labeler.tasks.scoring import Record
 from labelwright.errors import InputError
 from labelwright.layout import labeled_files
-from labelwright.reviews import SUFFIX, is_turn, row_key
+from labelwright.reviews import is_turn, row_key
 
 # Stored reviews follow this order, so it must never change.
 _SEED = "labelwright audit 1"
@@ -59,8 +59,6 @@ class Labels:
 
 
 def label_files(path: Path) -> list[Path]:
-    if path.name.endswith(SUFFIX) and path.with_name(f".{path.name}.lock").exists():
-        raise InputError(f"{path} holds reviews. Give the labels beside it.")
     if not path.is_dir():
         return [path]
     if not (files := [file for file in labeled_files(path).values() if file.is_file() and file.stat().st_size]):

@@ -3,15 +3,17 @@ import { h, kbd, language } from "./dom.js";
 const MOST_KEYS = 9;
 
 const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-const valueIn = (field, output) => field.path.reduce((value, key) => value?.[key], output) ?? null;
+const follow = (field, output) => field.path.reduce((value, key) => value?.[key], output);
+const valueIn = (field, output) => follow(field, output) ?? null;
 
-/** The form for one row. `judged` is the judge's output, and `start` what the form opens with; either may be null. */
+/** The form for one row. It opens with an `earlier` answer, or else with `judged`, which is null if the row failed. */
 export class Answer {
-  constructor(fields, judged, start) {
+  constructor(fields, judged, earlier) {
     this.keyed = [];
     this.judged = judged;
     this.controls = fields.map((field, position) => {
       const make = { flag: this.flag, choice: this.options, set: this.options }[field.kind] ?? this.typed;
+      const start = follow(field, earlier) === undefined ? judged : earlier;
       return { field, ...make.call(this, field, valueIn(field, start), `field-${position}`) };
     });
     this.element = h("div", { className: "fields" }, this.controls.map((control) => control.element));

@@ -34,7 +34,8 @@ class Review {
     Object.assign(this, { view, job, home: queue, signal, text: "" });
     this.status = h("p", { id: "status", role: "status" });
     this.body = h("div");
-    const sought = h("input", { type: "search", maxLength: 200, placeholder: "Words, a label or an id", "aria-label": "Search" });
+    const placeholder = "Words, a label or an id";
+    const sought = h("input", { type: "search", maxLength: 200, placeholder, "aria-label": "Search" });
     const onsubmit = (event) => {
       event.preventDefault();
       this.text = sought.value;
@@ -48,7 +49,8 @@ class Review {
   /** `undone` is an entry whose row comes back as it was left, and in the queue that it came from. */
   async load({ after, undone } = {}) {
     const queue = undone?.queue ?? this.home;
-    const query = new URLSearchParams({ queue, text: this.text, ...(after && { after }), ...(undone && { row: undone.row }) });
+    const place = undone ? { row: undone.row } : after && { after };
+    const query = new URLSearchParams({ queue, text: this.text, ...place });
     const desk = await get(`${this.job}/queue?${query}`);
     if (this.signal.aborted) return;
     Object.assign(this, { desk, queue, row: desk.row });
@@ -61,7 +63,7 @@ class Review {
       this.row
         ? h("div", { className: "review" }, this.passage(), this.panel(undone ?? this.row.review))
         : h("div", { className: "card empty" }, h("h1", {}, QUEUES[queue].empty), this.buttons()));
-    if (this.row) this.refresh();
+    this.refresh();
     byId("view").focus({ preventScroll: true });
     scrollTo(0, 0);
     const [dialogue, judged] = [".blocks", ".judged"].map((name) => this.body.querySelector(name));
@@ -71,10 +73,12 @@ class Review {
   passage() {
     const block = ({ title, place, parts }) =>
       h("div", { className: `block ${place}` }, h("h2", {}, title),
-        h("p", { dir: "auto", lang: language(parts.join("")) }, parts.map((part, n) => (n % 2 ? h("mark", {}, part) : part))));
+        h("p", { dir: "auto", lang: language(parts.join("")) },
+          parts.map((part, n) => (n % 2 ? h("mark", {}, part) : part))));
     return h("section", { className: "card passage", "aria-labelledby": "row-title" },
       h("h1", { id: "row-title" }, this.row.title),
-      h("div", { className: "blocks", tabIndex: 0, role: "group", "aria-label": "The row" }, this.row.blocks.map(block)));
+      h("div", { className: "blocks", tabIndex: 0, role: "group", "aria-label": "The row" },
+        this.row.blocks.map(block)));
   }
 
   panel(earlier) {
@@ -82,9 +86,10 @@ class Review {
     const described = this.desk.fields.filter((field) => field.description);
     const terms = (pairs) => h("dl", { className: "grounds" },
       pairs.map(([term, text]) => [h("dt", {}, term), h("dd", { lang: language(text) }, text)]));
-    this.answer = new Answer(this.desk.fields, judged, earlier?.output ?? judged);
+    this.answer = new Answer(this.desk.fields, judged, earlier?.output ?? undefined);
     this.note = h("textarea", { id: "note", rows: 1, maxLength: 4000, value: earlier?.note ?? "" });
-    return h("section", { className: "card panel", "aria-label": "Your answer", oninput: () => this.refresh(), onchange: () => this.refresh() },
+    const [refresh, ontoggle] = [() => this.refresh(), ({ target }) => (this.showsMeanings = target.open)];
+    return h("section", { className: "card panel", "aria-label": "Your answer", oninput: refresh, onchange: refresh },
       doubts.length > 0 && h("ul", { className: "caution" }, doubts.map((doubt) => h("li", {}, doubt))),
       review && h("p", { className: "earlier" }, `Already answered by ${authorOf(review)}, as shown here.`),
       this.answer.element,
@@ -92,7 +97,7 @@ class Review {
       this.buttons(),
       grounds.length > 0 && h("details", { open: grounds.length < 3 }, h("summary", {}, "From the judge"),
         terms(grounds.map(({ title, text }) => [title, text]))),
-      described.length > 0 && h("details", { open: this.showsMeanings, ontoggle: ({ target }) => (this.showsMeanings = target.open) },
+      described.length > 0 && h("details", { open: this.showsMeanings, ontoggle },
         h("summary", {}, "What the labels mean"), terms(described.map((field) => [field.name, field.description]))));
   }
 
@@ -107,6 +112,7 @@ class Review {
   }
 
   refresh() {
+    if (!this.row) return; // A field that is taken off the page still reports its last change.
     const isChanged = this.answer.markChanges();
     fill(byId("save").firstChild, this.row.judged === null ? "Save" : isChanged ? "Save correction" : "Accept");
   }
@@ -201,6 +207,10 @@ class Review {
       return () => (editable(".typed > :last-child") ?? editable("fieldset > input"))?.focus();
     }
     const option = this.answer.keyed[Number(name) - 1];
-    return option && (() => option.click());
+    if (!option) return null;
+    return () => {
+      option.click();
+      option.scrollIntoView({ block: "nearest" });
+    };
   }
 }

@@ -1,0 +1,322 @@
+"""`labeler review`: its routes over HTTP, and its page in Chromium. One server and one browser serve all the tests."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+
+from tests.review import CLEAN, REVIEWER, chromium, entry, line, moods, turn, viewing
+from tests.service import Server, provider, rows
+from tests.workspace import read_jsonl, wait_until, write_jsonl
+
+ENTER, ESCAPE = "\ue007", "\ue00c"
+GOOD, BAD = {"label": "good"}, {"label": "bad"}
+MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+
+
+@pytest.fixture(scope="module")
+def _viewer(tmp_path_factory):
+    write_jsonl(labels := tmp_path_factory.mktemp("review") / "labels.jsonl", moods(1))
+    with viewing(labels) as viewer:
+        yield viewer
+
+
+@pytest.fixture
+def viewer(_viewer):
+    _viewer.store.unlink(missing_ok=True)
+    return _viewer
+
+
+@pytest.fixture(scope="module")
+def browser(_viewer):
+    with chromium(_viewer.labels.parent) as session:
+        yield session
+
+
+class Page:
+    def __init__(self, browser, viewer):
+        self.browser, self.viewer, self.js = browser, viewer, browser.execute_script
+
+    def open(self, lines, tab="audit"):
+        self.viewer.show(lines)
+        if not self.browser.current_url.startswith(self.viewer.url.partition("#")[0]):
+            self.browser.get(self.viewer.url)
+            self.wait(".review")
+        self.js("sessionStorage.reviewer = arguments[0]", json.dumps(REVIEWER))
+        self.js("document.querySelector('dialog[open]')?.close()")
+        self.go(tab)
+
+    def go(self, tab):
+        self.js(f"history.pushState(0, '', '#/jobs/local/{tab}'); dispatchEvent(new Event('hashchange'))")
+        self.wait("main h1")
+
+    def wait(self, selector, text=""):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.browser, 90, 0.05).until(lambda _: any(text in each for each in self.texts(selector)))
+
+    def texts(self, selector):
+        return self.js("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+
+    def press(self, keys):
+        """Returns once the page has dealt with them."""
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self.browser, duration=0).send_keys(keys).perform()
+        self.wait("body:not(:has([aria-busy=true]))")
+
+    def raw_key(self, **event):
+        self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "rawKeyDown", **event})
+        self.wait("body:not(:has([aria-busy=true]))")
+
+    def click(self, selector):
+        self.browser.find_element("css selector", selector).click()
+
+    @contextmanager
+    def narrow(self):
+        size = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        try:
+            yield
+        finally:
+            self.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.fixture
+def page(browser, viewer):
+    yield Page(browser, viewer)
+    assert [each for each in browser.get_log("browser") if each["source"] in ("javascript", "security")] == []
+
+
+def drain(viewer, queue):
+    shown = []
+    while row := viewer.get("queue", queue=queue)["row"]:
+        shown.append(row)
+        viewer.post(entry(row["key"], row["judged"], queue))
+    return shown
+
+
+def test_only_the_pages_files_are_open_and_they_load_nothing_from_elsewhere(viewer):
+    viewer.show(moods(2))
+    for path in ("/jobs", "/jobs/local/queue", "/jobs/local/audit", "/jobs/local/examples"):
+        assert viewer.call(path, token="wrong")[0] == 401
+    assert viewer.call("/jobs/local/reviews", entry(moods(1)[0], GOOD), token="wrong")[0] == 401
+    status, _, headers = viewer.call("/", token="wrong")
+    assert (status, headers["content-security-policy"].startswith("default-src 'none'")) == (200, True)
+    assert [viewer.call(path)[0] for path in ("/static/routes.py", "/static/..", "/jobs/other/audit")] == [404] * 3
+
+
+def test_the_audits_order_depends_on_neither_the_judge_nor_the_order_of_rows(viewer):
+    viewer.show(moods(8))
+    first = [row["title"] for row in drain(viewer, "audit")]
+    viewer.store.unlink()
+    viewer.show([row | {"output": BAD} for row in reversed(moods(8))])
+    assert [row["title"] for row in drain(viewer, "audit")] == first != sorted(first)
+
+
+def test_doubtful_rows_count_only_once_the_audit_reaches_them(viewer):
+    def voted(name, agreed):
+        return line(name, GOOD, confidence=agreed / 5, votes={"for": agreed, "against": 5 - agreed, "failed": 0})
+
+    flagged = line("flagged", GOOD, review_reasons=[{"code": "close_result", "detail": "the margin is 2"}])
+    viewer.show([voted("sure", 5), flagged, voted("split", 4), voted("torn", 3)])
+    assert [(row["title"], *row["doubts"]) for row in drain(viewer, "doubtful")] == [
+        ("Row torn", "The votes were split: 3 for, 2 against."),
+        ("Row split", "The votes were split: 4 for, 1 against."),
+        ("Row flagged", "Flagged: the margin is 2."),
+    ]
+    assert [viewer.get("audit")[name] for name in ("sampled", "uncounted")] == [0, 3]
+    assert sum(row["review"] is not None for row in drain(viewer, "audit")) == 3
+    assert [viewer.get("audit")[name] for name in ("sampled", "uncounted")] == [4, 0]
+
+
+def test_a_missed_injection_and_a_flagged_control_are_doubtful_but_the_audit_is_blind_to_them(viewer):
+    viewer.show(
+        [
+            turn("missed", "a", "V1", origin="injected", target="V2"),
+            turn("found", "b", "V2", origin="injected", target="V2"),
+            turn("alarm", "c", "V3", origin="control", target="V3"),
+            turn("passed", "d", origin="control", target="V3"),
+            turn("misquoted", "e", "V1", evidence_flagged=True),
+        ]
+    )
+    assert {row["title"].split("-")[0] for row in drain(viewer, "doubtful")} == {"missed", "alarm", "misquoted"}
+    assert not any(word in json.dumps(drain(viewer, "audit")) for word in ("injected", "control", "rewritten"))
+
+
+@pytest.mark.parametrize(
+    "changes, message",
+    [
+        ({"by": None}, "by"),
+        ({"row": "f" * 32}, "not among the labels"),
+        ({"output": {"other": 1}}, "has no label"),
+        ({"output": {"label": ["good"]}}, "must be a value such as"),
+        ({"output": {"label": float("nan")}}, "must be a value such as"),
+        ({"output": json.loads("[" * 80 + "]" * 80)}, "nested"),
+        ({"action": "skip"}, "nothing else has one"),
+        ({"action": "undo", "output": None, "undoes": "a" * 32}, "names no answer"),
+        ({"name": "\x1b[2J"}, "name"),
+        ({"note": "\ud83d"}, "note"),
+    ],
+)
+def test_a_bad_review_is_refused_and_not_stored(viewer, changes, message):
+    viewer.show(moods(2))
+    status, reply, _ = viewer.call("/jobs/local/reviews", entry(moods(1)[0], GOOD) | changes)
+    assert (status, message in reply, viewer.stored()) == (422, True, [])
+
+
+def test_a_review_sent_twice_is_stored_once_and_the_labels_stay_as_they_were(viewer):
+    viewer.show(moods(2))
+    sent = viewer.post(viewer.post(entry(moods(1)[0], GOOD)))
+    assert viewer.call("/jobs/local/reviews", sent | {"output": BAD})[0] == 422
+    assert ([each["output"] for each in viewer.stored()], read_jsonl(viewer.labels)) == ([GOOD], moods(2))
+
+
+def test_a_corrections_changed_words_are_its_evidence(viewer):
+    viewer.show([line("오늘 날씨가 정말 조아요.", {"corrected": "오늘 날씨가 정말 좋아요."})])
+    desk = viewer.get("queue")
+    assert (desk["fields"][0]["kind"], desk["row"]["blocks"][0]["parts"]) == ("text", ["오늘 날씨가 정말 ", "조아요."])
+
+
+def test_a_first_visit_asks_who_reviews_and_takes_the_token_out_of_the_address(page, viewer):
+    page.open(moods(3))
+    page.js("sessionStorage.clear()")
+    page.browser.get("about:blank")
+    page.browser.get(viewer.url)
+    page.wait("#reviewer-dialog[open]")
+    page.press(ENTER)
+    assert (page.texts("dialog[open] h2"), "token" in page.browser.current_url) == (["Who is reviewing?"], False)
+    page.click("[value=model]")
+    page.press(ENTER)
+    page.wait("#reviewer", "Reviewing as a model")
+    page.press(ENTER)
+    assert [(each["by"], each["queue"]) for each in viewer.stored()] == [("model", "audit")]
+
+
+def test_turns_are_accepted_corrected_skipped_and_undone_by_keyboard(page, viewer):
+    page.open([turn(f"d{n}", "😀 Well, you MUST go.", "V2", evidence_span="you must go") for n in range(4)])
+    assert (page.texts("mark"), page.texts("#save span")) == (["you MUST go"], ["Accept"])
+    assert "Agency violation" in page.texts(".option:has(:checked)")[0]
+    page.press(ENTER)
+    (second,) = page.texts("#row-title")
+    page.press("23nsays 1 thing" + ESCAPE)
+    assert page.texts("#save span") == ["Save correction"]
+    page.press(ENTER)
+    page.press("u")
+    assert (page.texts("#row-title"), page.js("return note.value")) == ([second], "says 1 thing")
+    page.press("1" + ENTER)
+    page.press("s")
+    page.press("?")
+    page.press("s")
+    assert page.texts("dialog[open] h2") == ["Keys"]
+    page.press(ESCAPE)
+    assert [(each["action"], each.get("output"), each.get("note")) for each in viewer.stored()] == [
+        ("answer", CLEAN | {"V2": 1}, None),
+        ("answer", CLEAN | {"V3": 1}, "says 1 thing"),
+        ("undo", None, None),
+        ("answer", CLEAN | {"V1": 1, "V3": 1}, "says 1 thing"),
+        ("skip", None, None),
+    ]
+    page.go("figures")
+    assert "2 of 4 rows, reviewed by a model (tester)" in page.texts("#meaning")[0]
+    assert "1 skipped row" in page.texts(".caution")[0]
+    assert "Precision0.50 0.01 to 0.99" in page.texts("tbody tr")[2]
+    assert "Recallundefined" in page.texts("tbody tr")[5]
+
+
+def test_a_users_own_schema_is_corrected_in_its_own_shape_and_exported(page, viewer):
+    output = {"mood": {"label": "good", "sure": True}, "tags": ["a"], "score": 0.5, "why": "It is.\r\nTruly."}
+    page.open([line("skipped", output), line("wanted", output | {"tags": ["b"]})], "search")
+    page.click("[type=search]")
+    page.press("WANTED" + ENTER)
+    page.press("23e")
+    page.press("x" + ENTER)
+    assert (page.texts("#problem"), viewer.stored()) == (["Not saved. score must be a number."], [])
+    page.js("document.activeElement.value = '0.25'")
+    page.click("[aria-label='Another value for mood.label']")
+    page.press("mixed" + ENTER)
+    changed = output | {"mood": {"label": "mixed", "sure": False}, "tags": ["a", "b"], "score": 0.25}
+    assert [each["output"] for each in viewer.stored()] == [changed]
+    page.go("figures")
+    page.click("#export")
+    download = viewer.labels.with_name("examples.jsonl")
+    wait_until(lambda: download.exists() and download.stat().st_size)
+    assert [(each["input"], each["output"]) for each in read_jsonl(download)] == [({"text": "wanted"}, changed)]
+
+
+def test_a_conversation_shows_its_turns_and_quotes_and_asks_for_the_winner_and_scores(page, viewer):
+    messages = [["customer", "적립금으로 주세요."], ["agent", "Agreed."]]
+    output = {"customer_scores": {"appeal": 1, "total": 1}, "winner": "customer", "explanation": "They won."}
+    extra = {"context_analysis": {}, "review_reasons": [], "evidence": {"appeal": {"quote": "적립금", "reason": "So."}}}
+    page.open([line("chat", output, **extra) | {"input": {"messages": messages}}])
+    assert page.texts(".block h2") == ["Customer, turn 1", "Company, turn 1"]
+    assert page.texts("[lang=ko] mark") == ["적립금"]
+    page.press("3" + ENTER)
+    assert viewer.stored()[0]["output"] == {"winner": "tie", "customer_scores": {"appeal": 1}}
+
+
+def test_markup_stays_text_and_a_narrow_window_needs_no_sideways_scrolling(page, viewer):
+    with page.narrow():
+        page.open([line(MARKUP + "긴" * 200, {MARKUP: "<b>x</b>"})])
+        assert page.texts(".block p") == [MARKUP + "긴" * 200]
+        for step in (lambda: None, lambda: (page.press(ENTER), page.go("figures"))):
+            step()
+            assert MARKUP in page.texts("main")[0]
+            assert page.texts("main img, main script") == []
+            assert page.js("return document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_keys_work_in_a_korean_layout_and_never_during_composition_or_when_held(page, viewer):
+    page.open(moods(3))
+    page.raw_key(key="Enter", code="Enter", autoRepeat=True)
+    page.click("fieldset > input")
+    page.browser.execute_cdp_cmd("Input.imeSetComposition", {"text": "중립", "selectionStart": 2, "selectionEnd": 2})
+    page.raw_key(key="Enter", code="Enter", windowsVirtualKeyCode=229)
+    assert viewer.stored() == []
+    page.browser.execute_cdp_cmd("Input.insertText", {"text": "중립"})
+    page.press(ENTER)
+    page.raw_key(key="ㄴ", code="KeyS")
+    assert [each.get("output") for each in viewer.stored()] == [{"label": "중립"}, None]
+
+
+def test_a_save_that_fails_is_shown_as_failed_and_a_lost_reply_is_not_saved_twice(page, viewer):
+    page.open(moods(3))
+    shown, lock = page.texts("#row-title"), viewer.store.with_name(f".{viewer.store.name}.lock")
+    lock.unlink(missing_ok=True)
+    lock.mkdir()
+    try:
+        page.press(ENTER)
+    finally:
+        lock.rmdir()
+    assert page.texts("#problem")[0].startswith("Not saved. Cannot write to labels.reviews.jsonl")
+    assert (page.texts("#row-title"), page.texts("#status"), viewer.stored()) == (shown, [""], [])
+    page.js("const real = fetch; fetch = async (...call) => { fetch = real; await real(...call); throw Error() }")
+    page.press(ENTER)
+    assert page.texts("#problem")[0].startswith("Not saved")
+    page.press(ENTER)
+    assert (page.texts("#status"), page.texts("#problem"), len(viewer.stored())) == ([f"Saved: {shown[0]}"], [""], 1)
+
+
+def test_a_services_job_shows_live_progress_and_is_then_reviewed(page, tmp_path):
+    def script(call):
+        return "No JSON." if call.prompt.endswith("item 0") else None
+
+    with provider(script=script) as simulator, Server(tmp_path, simulator, run={"rpm": 6000}) as server:
+        simulator.holds.append(lambda prompt: prompt.endswith("item 19"))
+        job = server.start().submit(rows(20)[1], budget=2)
+        page.browser.get(server.url)
+        page.wait("#token-dialog[open]")
+        page.press(server.token + ENTER)
+        page.wait(".job:has(.running)", "19 of 20 rows")
+        assert all(text in page.texts(".job")[0] for text in ("limit of 6,000", "of $2.00", "1 of 19 rows", "JSON"))
+        simulator.holds.clear()
+        page.wait(".job:has(.finished)", "20 of 20 rows")
+        page.js("sessionStorage.reviewer = arguments[0]", json.dumps(REVIEWER))
+        page.click(".job .primary")
+        page.wait(".review")
+        page.press("1" + ENTER)
+        assert server.call("GET", f"{job}/audit").json["by"] == {"a model (tester)": 1}
+        page.click(".brand")
+        page.wait(".job")
+        server.kill()
+        page.wait("#problem", "out of date")

@@ -1,0 +1,118 @@
+"""Labels to review, `labeler review` as a process of its own, and a browser."""
+
+import http.client
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+
+from labelwright.reviews import Entry, append_review, reviews_path, row_key
+from tests.workspace import read_jsonl, write_jsonl
+
+CLEAN = dict.fromkeys(["V1", "V2", "V3", "V4", "V5"], 0)
+REVIEWER = {"by": "model", "name": "tester"}
+
+
+def line(text, output, **extra):
+    return {"id": text, "input": {"text": text}, "status": "ok", "output": output, **extra}
+
+
+def moods(count):
+    return [line(f"item {n}", {"label": "bad" if n % 4 == 0 else "good"}) for n in range(count)]
+
+
+def turn(dialogue, response, *violations, origin="natural", target=None, **extra):
+    return {
+        "session_id": f"{dialogue}-{origin}",
+        "source_id": dialogue,
+        "turn_id": 2,
+        "situation": f"The situation of {dialogue}.",
+        "context_turns": [{"turn": 1, "speaker": "seeker", "text": "I lost my job."}],
+        "response": response,
+        "meta": {"origin": origin, "injected_type": target},
+        "labels": CLEAN | dict.fromkeys(violations, 1),
+        **extra,
+    }
+
+
+def entry(row, output=None, queue="audit", **changes):
+    """`row` is a line, a turn or a key. With no output it is a skip."""
+    key = row if isinstance(row, str) else row_key(row.get("input", row))
+    given = {"id": secrets.token_hex(16), "row": key, "queue": queue, "output": output, **REVIEWER}
+    return {**given, "action": "skip" if output is None else "answer", **changes}
+
+
+def record(labels, *arguments, **changes):
+    append_review(reviews_path(labels), Entry(**entry(*arguments, **changes)))
+
+
+class Viewer:
+    """It reads its labels again when they change, so one serves many tests."""
+
+    def __init__(self, labels, url):
+        self.labels, self.url, self.store = labels, url, reviews_path(labels)
+
+    def show(self, lines):
+        write_jsonl(self.labels.with_name("next"), lines)
+        self.labels.with_name("next").replace(self.labels)
+
+    def stored(self):
+        return read_jsonl(self.store) if self.store.exists() else []
+
+    def call(self, path, body=None, token=None):
+        address = urlsplit(self.url)
+        headers = {"Authorization": f"Bearer {token or address.fragment[6:]}", "Content-Type": "application/json"}
+        with closing(http.client.HTTPConnection(address.netloc, timeout=120)) as connection:
+            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            return response.status, response.read().decode(), response.headers
+
+    def get(self, name, **query):
+        status, body, _ = self.call(f"/jobs/local/{name}?{urlencode(query)}")
+        assert status == 200, body
+        return json.loads(body)
+
+    def post(self, body):
+        status, reply, _ = self.call("/jobs/local/reviews", body)
+        assert status == 204, reply
+        return body
+
+
+@contextmanager
+def viewing(labels):
+    command = [sys.executable, "-m", "labeler", "review", str(labels)]
+    environment = os.environ | {"LABELER_TOKEN": ""}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            yield Viewer(labels, process.stdout.readline().split()[-1])
+        finally:
+            process.kill()
+
+
+@contextmanager
+def chromium(downloads):
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not (browser and (driver := shutil.which("chromedriver"))):
+        pytest.skip("the page's tests need Chromium and its driver: apt-get install chromium chromium-driver")
+    from selenium.webdriver import Chrome, ChromeOptions, ChromeService
+
+    options = ChromeOptions()
+    options.binary_location = browser
+    quiet = ["quic", "gpu", "sync", "background-networking", "component-update", "dev-shm-usage", "extensions"]
+    flags = ["headless", "no-first-run", "no-proxy-server", "window-size=1280,900", *(f"disable-{x}" for x in quiet)]
+    flags += ["host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    for flag in flags + ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"SE_OFFLINE": "true", "SE_AVOID_STATS": "true", "no_proxy": "localhost"}.items():
+            patch.setenv(name, value)
+        with Chrome(options, ChromeService(driver)) as session:
+            yield session
