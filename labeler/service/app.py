@@ -111,6 +111,7 @@ def listen(app: FastAPI, host: str, port: int, token: str | None, *, begin: _Hoo
     fragment = f"#token={token}" if token and token != given_token() else ""
     config = uvicorn.Config(
         app,
+        http="h11",  # httptools, where it is installed, takes headers of any size.
         ws="none",
         log_level="error",
         access_log=False,  # A caller may put the token in a URL by mistake.

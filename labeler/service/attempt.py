@@ -29,7 +29,7 @@ from labeler.tasks.task_plan import plan_task
 from labelwright.errors import InputError, Interrupted
 from labelwright.settings import Settings
 
-_TICK_SECONDS = 0.2
+_TICK_SECONDS = 0.5
 _MOST_FILES = 16_384
 _MOST_RUNNING = 256
 # A running job holds about eight open files, and most of those allowed must be left for sockets.

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 from collections.abc import Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -14,11 +15,14 @@ from labeler.service.job import Job, no_such_job
 from labeler.service.metrics import Metrics
 from labeler.service.store import JobFolder, Record, Store
 from labelwright.console import notice, warn
+from labelwright.errors import InputError
 from labelwright.settings import Settings
 
 _Result = TypeVar("_Result")
 
 _LONGEST_SWEEP_SECONDS = 60.0
+# A reply holds its place in flight until it is written, so it must not queue behind other jobs' syncs.
+_FILE_THREADS = 64
 
 
 class Desk:
@@ -53,6 +57,14 @@ class Desk:
         if record.key_digest:
             self._by_key[record.key_digest] = job
         return job
+
+    async def connect(self) -> None:
+        """Now, so that a missing key shows at once, and the first job does not wait for the client to load."""
+        if not self.shared.gate.is_local:
+            try:
+                await self.shared.gate.prepare()
+            except InputError as error:
+                warn(f"no job can make a call: {error}")
 
     async def open(self) -> None:
         unfinished = [job for job in self._jobs.values() if not job.is_over]
@@ -116,7 +128,10 @@ def open_desk(store: Store, settings: Settings, metrics: Metrics) -> Iterator[De
         loop = uvloop.new_event_loop()
 
     async def make() -> Desk:
-        return Desk(store, Shared(settings, metrics))
+        loop.set_default_executor(ThreadPoolExecutor(_FILE_THREADS))
+        desk = Desk(store, Shared(settings, metrics))
+        await desk.connect()
+        return desk
 
     thread = threading.Thread(target=loop.run_forever, name="engine", daemon=True)
     thread.start()

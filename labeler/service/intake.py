@@ -27,7 +27,7 @@ _TOO_MUCH = {
     "task": f"task: setting it up takes over {_TASK_SECONDS} s, or too much memory. Simplify it.",
     "rows": "reading the rows takes too much time or memory. Check the file, or split it into smaller jobs.",
 }
-_PRELOADED = [__name__, "labeler.cli", "labeler.tasks.conversation", "labeler.tasks.grammar"]
+_PRELOADED = [__name__, "labeler.cli", "labeler.service.warm_up"]
 
 
 class Intake:
