@@ -18,7 +18,7 @@ from labeler.jobs.running import Mode
 from labeler.tasks.sources import masked
 from labeler.tasks.task_file import OwnTask, own_definition
 from labelwright.errors import InputError
-from labelwright.settings import FLAG_SECTIONS, load_settings
+from labelwright.settings import FLAG_SECTIONS, KEY_ENV, load_settings
 
 Schema = type[BaseModel] | Mapping[str, Any] | None
 
@@ -101,8 +101,7 @@ def _result(job: GuestJob, rows: Iterable[Any]) -> Any:
 
 def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> GuestJob:
     for key in keywords.keys() - _Keywords.__annotations__.keys():
-        close = get_close_matches("user" if key == "prompt" else key, _Keywords.__annotations__, n=1)
-        raise TypeError(f"label() takes no keyword {key!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+        raise TypeError(f"label() takes no keyword {key!r}. {_advice(key)}")
     if not (schema is None or isinstance(schema, Mapping) or _is_model(schema)):
         raise TypeError(f"`schema` must be a Pydantic class or a JSON Schema, not {type(schema).__name__}.")
     name = keywords.get("name", re.sub(r"\W+", "_", schema.__name__) if isinstance(schema, type) else "label")
@@ -125,6 +124,16 @@ def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> GuestJob:
     files = JobFiles(settings.paths.checkpoints.absolute(), name)
     mode = Mode(None, keywords.get("dry_run", False), keywords.get("retry_failed", False))
     return GuestJob(task, rows, files, settings, mode)
+
+
+def _advice(keyword: str) -> str:
+    if keyword == "prompt":
+        return "Did you mean 'user'? It is a Jinja template over the row, as in user=\"Review: {{ text }}\"."
+    if keyword == "api_key":
+        return f"The key is read from {KEY_ENV}."
+    known = ["schema", *_Keywords.__annotations__]
+    close = get_close_matches(keyword, known, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"It takes: {', '.join(known)}."
 
 
 def _is_model(schema: object) -> bool:

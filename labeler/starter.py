@@ -2,6 +2,7 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -53,7 +54,7 @@ def _config_of(kind: str) -> str:
 
 def _with_value(text: str, dotted_key: str, value: str) -> str:
     """Changed in place, since writing the YAML anew would lose its comments."""
-    node = yaml.compose(text, yaml.SafeLoader)
+    node: Any = yaml.compose(text, yaml.SafeLoader)
     for name in dotted_key.split("."):
         key, node = next(pair for pair in node.value if pair[0].value == name)
     return f"{text[: key.end_mark.index]}: {value}{text[node.end_mark.index :]}"

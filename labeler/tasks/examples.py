@@ -10,14 +10,18 @@ from labeler.tasks.task import Row
 from labeler.tasks.templates import RowError, Template, fields_of
 from labelwright.errors import InputError
 from labelwright.files import parse_json
+from labelwright.tables.names import respellings
 
 
 def example_messages(examples: list[Row], user: Template, schema: ReplySchema, where: str) -> list[Message]:
     if examples and user.constant is not None:
         raise InputError(f"{where}: examples are shown through `user`, which uses no field. Move the fields there.")
     messages = []
+    fields = [*(use.path[0] for use in user.uses), *_answer_fields(schema.sent or {}), "input", "output"]
     for number, example in enumerate(examples, start=1):
         place = f"{where}, example {number}"
+        changes = respellings(example, fields, place)
+        example = {changes.get(name, name): value for name, value in example.items()}
         row, answer = _row_and_answer(example, user, schema.sent or {}, place)
         try:
             reply = _reply(answer, schema.sent)
@@ -31,13 +35,17 @@ def example_messages(examples: list[Row], user: Template, schema: ReplySchema, w
     return messages
 
 
+def _answer_fields(schema: Schema) -> list[str]:
+    return list(resolved(schema, schema).get("properties", ()))
+
+
 def _row_and_answer(example: Row, user: Template, schema: Schema, where: str) -> tuple[Row, Any]:
     """They stand apart, as `labeler run` writes them, or side by side, as in a table."""
     if isinstance(example.get("input"), dict) and "output" in example:
         if example.get("status", "ok") != "ok":
             raise InputError(f"{where} is a row that failed. Remove it, or give it an output and the status ok.")
         return example["input"], example["output"]
-    names = [name for name in resolved(schema, schema).get("properties", ()) if name in example]
+    names = [name for name in _answer_fields(schema) if name in example]
     if "output" in example and "output" not in names:
         return example, example["output"]
     if not names or any(use.path[0] in names for use in user.uses):

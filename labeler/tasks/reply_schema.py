@@ -95,7 +95,9 @@ def _never_fetch(uri: str) -> Any:
 def _imported(path: Path, name: str, where: str) -> type[BaseModel]:
     spec = importlib.util.spec_from_file_location(f"labelwright_task_{path.stem}", path) if path.is_file() else None
     if not (spec and spec.loader):
-        raise InputError(f"{where}: `schema` must be a JSON Schema or `file.py:Class`, with that file beside it.")
+        raise InputError(
+            f"{where}: `schema` must be a JSON Schema, its .json file, or `file.py:Class`, beside the task file."
+        )
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:
         # Not through the loader, whose cached bytecode misses an edit of the same length made within a second.

@@ -16,11 +16,16 @@ from labeler.tasks.templates import RowError, fields_of
 from labeler.tasks.votes import Majority
 from labelwright.console import warn
 from labelwright.errors import InputError
-from labelwright.files import validated
+from labelwright.files import parse_json, read_yaml, validated
 from labelwright.settings import Settings
 from labelwright.tables import read_output
+from labelwright.text import open_text
 
 _MOST_EXAMPLES = 1000
+_GUESSED_KEYS = {
+    "prompt": 'the prompt\'s key is `user`, as in `user: "Review: {{ text }}"`. Rename it.',
+    "model": "a task names no model. Remove `model`, and give it with --model.",
+}
 
 
 class _NamedStep(StepKeys):
@@ -32,14 +37,17 @@ class _TaskFile(Options, StepKeys):
 
 
 def own_definition(path: Path, content: dict[str, Any]) -> Definition:
-    """Takes in the examples from their files, masked if the rows are."""
+    """Takes in the schemas and examples from their files. Examples are masked if the rows are."""
     files: list[Path] = []
 
-    def with_examples(keys: Any) -> Any:
+    def with_files(keys: Any) -> Any:
         if not isinstance(keys, dict):
             return keys
-        if isinstance(keys.get("schema"), str):
-            files.append(class_file(keys["schema"], path.parent))
+        if isinstance(schema := keys.get("schema"), str) and schema.lower().endswith((".json", ".yaml", ".yml")):
+            files.append(path.parent / Path(schema).expanduser())
+            keys = keys | {"schema": _read_schema(files[-1])}
+        elif isinstance(schema, str):
+            files.append(class_file(schema, path.parent))
         examples = keys.get("examples")
         found: Iterable[tuple[str, Row]]
         if isinstance(examples, str):
@@ -56,10 +64,20 @@ def own_definition(path: Path, content: dict[str, Any]) -> Definition:
             )
         return keys | {"examples": rows}
 
-    content = with_examples(content)
+    content = with_files(content)
     if isinstance(content.get("steps"), list):
-        content = content | {"steps": [with_examples(step) for step in content["steps"]]}
+        content = content | {"steps": [with_files(step) for step in content["steps"]]}
     return Definition(path, content, files=tuple(files))
+
+
+def _read_schema(path: Path) -> Any:
+    if path.suffix.lower() != ".json":
+        return read_yaml(path)
+    with open_text(path) as file:  # Not as YAML, which refuses the tabs that often indent JSON.
+        try:
+            return parse_json(file.read())
+        except ValueError as error:
+            raise InputError(f"{path}: not valid JSON ({error}). Fix the schema there.") from None
 
 
 class OwnTask(Task):
@@ -68,10 +86,8 @@ class OwnTask(Task):
     def __init__(self, definition: Definition, settings: Settings, *, keeps_instances: bool = False) -> None:
         """With `keeps_instances`, a Pydantic class's output is its instance, and not JSON."""
         where, folder = str(definition.path), definition.path.parent
-        if "prompt" in definition.content:
-            raise InputError(
-                f'{where}: the prompt\'s key is `user`, as in `user: "Review: {{{{ text }}}}"`. Rename it.'
-            )
+        if guessed := _GUESSED_KEYS.keys() & definition.content:
+            raise InputError(f"{where}: {_GUESSED_KEYS[min(guessed)]}")
         file = self.options = validated(definition.content, _TaskFile, where)
         if file.prompts is not None:
             raise InputError(

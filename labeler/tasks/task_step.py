@@ -36,6 +36,13 @@ class StepKeys(Section):
     temperature: Temperature | None = 0
     max_tokens: PositiveInt = 512
 
+    @field_validator("reply_schema", mode="before")
+    @classmethod
+    def _not_a_list(cls, schema: Any) -> Any:
+        if isinstance(schema, list):
+            raise ValueError("must be a JSON Schema, such as {enum: [positive, negative]}, and not a list")
+        return schema
+
     @field_validator("vote_on", mode="before")
     @classmethod
     def _one_or_many(cls, names: Any) -> Any:

@@ -52,7 +52,7 @@ def test_examples_are_sent_as_turns_and_read_alike_from_a_table(ws):
         ("assistant", '{"label": "b", "stars": 5}'),
         ("user", "Review: item 0"),
     ]
-    Path("shots.csv").write_text("text,label,stars\n{{ x }} 좋아요,b,5\n", encoding="utf-8")
+    Path("shots.csv").write_text("Text,Label,stars\n{{ x }} 좋아요,b,5\n", encoding="utf-8")
     ws.task(schema=schema, examples="shots.csv")
     assert (ws.run().status, len(provider.calls)) == (0, 1)
     Path("shots.csv").unlink()

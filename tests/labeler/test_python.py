@@ -129,6 +129,8 @@ def test_cancelling_saves_the_calls_in_flight(ws):
     [
         ("a text", {}, TypeError, "list of dicts"),
         (TEXTS, {"prompt": "x"}, TypeError, "Did you mean 'user'"),
+        (TEXTS, {"api_key": "x"}, TypeError, "OPENAI_API_KEY"),
+        (TEXTS, {"response_model": Review}, TypeError, "It takes: schema, user"),
         ([{"text": "a", "gold": "b"}], {}, LabelwrightError, "say which fields"),
         ([{"text": object()}], {}, LabelwrightError, "row 1 cannot be written as JSON"),
         (TEXTS, {"user": "{{ body }}"}, LabelwrightError, "Its fields are: text"),

@@ -81,6 +81,9 @@ def test_an_empty_cell_fails_its_row_at_no_cost_unless_the_template_allows_it(ws
         ({"user": "{text}"}, "double braces"),
         ({"user": "{{ text.__class__.__mro__ }}"}, "unsafe"),
         ({"prompt": "{{ text }}"}, "the prompt's key is `user`"),
+        ({"model": "gpt-4o"}, "--model"),
+        ({"schema": ["good", "bad"]}, "such as {enum:"),
+        ({"schema": "missing.json"}, "missing.json does not exist"),
         ({"shema": TASK["schema"]}, "did you mean 'schema'"),
         ({"schema": {"type": "objekt"}}, "not a valid JSON Schema"),
         ({"schema": {"label": "string"}}, "would accept any reply"),
@@ -94,6 +97,18 @@ def test_a_wrong_task_is_caught_before_any_call(ws, change, words):
     ran = ws.run()
     assert (ran.status, provider.calls) == (2, [])
     assert words in ran.err
+
+
+def test_a_schema_in_a_file_asks_what_it_would_inline_and_is_kept_for_an_export(ws):
+    provider = ws.provider()
+    ws.rows(2)
+    ws.run()
+    Path("reply.json").write_text(json.dumps(TASK["schema"], indent="\t"))
+    ws.task(schema="reply.json")
+    assert (ws.run().status, len(provider.calls)) == (0, 2)
+    Path("reply.json").write_text("{")
+    assert "reply.json: not valid JSON" in ws.run().err
+    assert ws.labeler("export", "--output", "-").out.count('"ok"') == 2
 
 
 def test_a_schema_fetches_nothing(ws):

@@ -11,7 +11,7 @@ from labelwright.text import open_text
 
 class DeviceFolder:
     def __init__(self, path: Path, suffixes: Sequence[str], most_bytes: int) -> None:
-        self._path, self._root = path, path.resolve()
+        self._path, self._root = path if path.parts else "the working folder", path.resolve()
         self._suffixes, self._most_bytes = tuple(suffix.lower() for suffix in suffixes), most_bytes
 
     def names(self) -> list[str]:
