@@ -92,7 +92,8 @@ def _reviewed_turns(path: Path, names: Sequence[str]) -> Iterator[tuple[str, Lab
         judged, judge = turn.labels if turn.status == "ok" else None, turn.model or UNNAMED_MODEL
         labels, source = reviewed.preferred(record, judged, judge, lambda output: [output[code] for code in codes])
         if source != judge:
-            changes = {"status": "ok", "labels": {code: labels.get(code) for code in judged or codes}, "model": source}
+            changes: dict[str, Any] = {"status": "ok", "model": source}
+            changes["labels"] = {code: labels.get(code) for code in judged or codes}
             if not labels.get(turn.top_violation):  # The judge's evidence is for a label that the review took away.
                 changes |= {"top_violation": None, "evidence_span": None}
             turn = validated(record | changes, LabeledTurn, f"{where}, as reviewed")

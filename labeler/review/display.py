@@ -66,7 +66,8 @@ def grounds_of(row: Row, labels: Labels) -> list[Ground]:
 def _passages(row: Row, labels: Labels) -> Iterator[Passage]:
     given = row.input
     if is_turn(given):
-        yield from [("Situation", "field", _text(given["situation"]))] if given.get("situation") else []
+        if given.get("situation"):
+            yield "Situation", "field", _text(given["situation"])
         yield from (_message(turn.get("speaker"), turn.get("text")) for turn in given["context_turns"])
         yield "Supporter, the reply to judge", "judged", _text(given["response"])
         return
