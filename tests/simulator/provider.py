@@ -13,6 +13,7 @@ from tests.simulator.batches import BatchApi, BatchRules
 from tests.simulator.content import reply_to
 from tests.simulator.dialects import complaint
 from tests.simulator.limits import Limiter, Limits
+from tests.simulator.prompt_cache import WRITE_PRICE, PromptCache
 from tests.simulator.responses import Response
 
 _RANDOM_FAULTS = [*responses.PASSING.values(), "I would rather not use JSON."]
@@ -34,6 +35,8 @@ class Behaviour:
     openai_parameters: bool = True
     # Like Ollama, cut longer prompts to this many tokens without a word.
     silent_context: int | None = None
+    # "free writes", or as from GPT-5.6 "paid writes", bills a prompt's known opening as cached.
+    prompt_cache: str | None = None
     key: str | None = None
     # Given a Call, may return a Response, or the text of a reply, in place of the usual one.
     script: Callable | None = None
@@ -72,16 +75,18 @@ class Simulator:
         self.batches = BatchApi(self)
         self._slots = asyncio.Semaphore(behaviour.slots) if behaviour.slots else nullcontext()
         self._attempts = Counter()
+        self._cache = PromptCache()
         self._chance = random.Random(0)
         self._began = None
 
-    def billed_dollars(self, per_million_in=0.15, per_million_out=0.60):
-        return sum(
-            (call.usage["prompt_tokens"] * per_million_in + call.usage["completion_tokens"] * per_million_out)
-            / (2e6 if call.in_batch else 1e6)
-            for call in self.calls
-            if call.usage
-        )
+    def billed_dollars(self, per_million_in=0.15, per_million_out=0.60, per_million_cached=0.075):
+        def millionths(usage):
+            details = usage.get("prompt_tokens_details") or {}
+            cached, written = details.get("cached_tokens", 0), details.get("cache_write_tokens", 0)
+            fresh = usage["prompt_tokens"] - cached + (WRITE_PRICE - 1) * written
+            return fresh * per_million_in + cached * per_million_cached + usage["completion_tokens"] * per_million_out
+
+        return sum(millionths(call.usage) / (2e6 if call.in_batch else 1e6) for call in self.calls if call.usage)
 
     async def answer(self, body, authorization=None, in_batch=False):
         if not body["messages"]:  # Some clients send this to read the limits.
@@ -123,6 +128,8 @@ class Simulator:
         else:
             response = self._completion(scripted or reply_to(body), prompt_tokens, cap)
             call.usage = response.body["usage"]
+            if behaviour.prompt_cache:
+                call.usage["prompt_tokens_details"] = self._cache.use(body, behaviour.prompt_cache == "paid writes")
         response.headers = {**headers, **response.headers}
         if response.status == 200 and behaviour.latency:
             spread = behaviour.spread and self._chance.lognormvariate(-(behaviour.spread**2) / 2, behaviour.spread)
