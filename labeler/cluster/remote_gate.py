@@ -24,7 +24,7 @@ class _RemoteMember(Member):
         self.tell = tell
 
     def replied(self, now: float, ticket: Ticket, allowances: dict[Unit, Allowance] | None, timed: bool) -> None:
-        self._revive()
+        self._faults = 0  # Whether it is back is for the hub to say.
         self.tell(self, "replied", ticket, allowances, timed)
 
     def failed(self, now: float, ticket: Ticket, fault: Fault | None) -> None:

@@ -13,6 +13,7 @@ from labeler.engine.journal import Entry, reply_entry
 from labeler.engine.ledger import Till
 from labeler.engine.member import LONGEST_REST_SECONDS, Member
 from labeler.engine.questions import Request
+from labeler.engine.row_limit import NO_ROOM_TO_REASON, RowLimit
 from labelwright.console import notice
 from labelwright.errors import LabelwrightError, Stopped
 from labelwright.settings import Run
@@ -38,10 +39,20 @@ class _Call:
     token_throttles: int = 0
     timeouts: int = 0
     adaptations: int = 0
+    # The tokens of each call that reasoning used up, if the row is bounded.
+    used_up: tuple[int, ...] = ()
 
     @property
     def most_input(self) -> int:
         return most_input_tokens(self.request, self.size)
+
+    def keep_within(self, limit: RowLimit, reply: Reply, cap: int) -> None:
+        """Ask again with what the row has left after this reply, or else let the reply stand."""
+        used_up = (*self.used_up, reply.usage.input + reply.usage.output if reply.usage else self.most_input + cap)
+        if again := limit.admit_again(self.request, cap, used_up):
+            self.request, self.used_up = again, used_up
+        else:
+            reply.ask_again, reply.reason = False, NO_ROOM_TO_REASON
 
 
 class Caller:
@@ -165,13 +176,18 @@ class Caller:
     async def _replied(self, call: _Call, turn: Turn, reply: Reply, hold: int | None, cap: int) -> Entry | Fault:
         generated = reply.usage is None or reply.usage.output > 0
         member, ticket = turn
-        if member.out_for:
-            notice(f"{member.provider.name} is back.")
+        was_out = member.out_for
         member.replied(self._loop.time(), ticket, reply.allowances, generated)
+        if was_out and not member.out_for:
+            notice(f"{member.provider.name} is back.")
         self._health.replied()
         if generated:
             self._largest_accepted = max(self._largest_accepted, call.size)
+        if reply.ask_again and call.request.limit:
+            call.keep_within(call.request.limit, reply, cap)
         entry = reply_entry(call.key, call.step, reply, call.request.max_tokens)
+        if call.used_up and not reply.ask_again:
+            entry["used_up"] = call.used_up
         call.adaptations += reply.ask_again
         if reply.usage:
             await self._till.write(entry, hold, reply.usage)

@@ -18,6 +18,8 @@ class Member:
         self.out_for: str | None = None
         self._faults = 0
         self._rest_seconds, self._rests_until = 0.0, -math.inf
+        # When it last turned us away for a long while. A reply to an earlier call does not show that to be over.
+        self._barred_at = -math.inf
 
     def delay(self, now: float) -> tuple[float, str]:
         """Seconds until it takes the next call, and why. Without end if it waits for a call to come back."""
@@ -34,7 +36,8 @@ class Member:
             self._rests_until = now + self._rest_seconds
 
     def replied(self, now: float, ticket: Ticket, allowances: dict[Unit, Allowance] | None, timed: bool) -> None:
-        self._revive()
+        if ticket.sent_at > self._barred_at:
+            self._faults, self.out_for, self._rests_until = 0, None, -math.inf
         self.pacer.replied(now, ticket, allowances, timed=timed)
 
     def failed(self, now: float, ticket: Ticket, fault: Fault | None) -> None:
@@ -47,9 +50,6 @@ class Member:
     def pause(self, now: float, seconds: float) -> None:
         self.pacer.pause(now + seconds)
 
-    def _revive(self) -> None:
-        self._faults, self.out_for, self._rests_until = 0, None, -math.inf
-
     def seems_dead_after(self, fault: Fault) -> bool:
         if fault.kind == "adapted":
             return False
@@ -61,5 +61,7 @@ class Member:
     def leave_out(self, now: float, reason: str, seconds: float) -> None:
         if not self.out_for:
             self._rest_seconds = _FIRST_REST_SECONDS
+        if seconds >= LONGEST_REST_SECONDS:
+            self._barred_at = now
         self.out_for = reason
         self._rests_until = max(self._rests_until, now + max(seconds, _FIRST_REST_SECONDS))

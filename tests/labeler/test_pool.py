@@ -52,6 +52,14 @@ def test_a_member_that_recovers_is_used_again(tmp_path):
     assert answered(flaky, 45, 65) >= 0.9 * 20 * 20
 
 
+def test_replies_that_were_on_their_way_do_not_bring_back_a_member_that_is_out_of_credit(tmp_path, capsys):
+    broke = responses.STOPS["no quota"][1]
+    dying = Behaviour(latency=2, limits=Limits(rpm=600), script=lambda call: broke if call.at > 8 else None)
+    assert run_virtually(dying, 300, tmp_path, others=[limited(600)]).raised is None
+    notices = capsys.readouterr().err
+    assert (notices.count("Leaving out"), notices.count("is back")) == (1, 0)
+
+
 def test_ceilings_hold_for_the_whole_pool(tmp_path):
     first = run_virtually(Behaviour(latency=1), 400, tmp_path, {"run.concurrency": 8}, others=[Behaviour(latency=1)])
     assert (seconds(first) >= 49, peak_in_flight(first) < 8) == (True, True)
