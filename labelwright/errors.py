@@ -1,5 +1,7 @@
 """Errors that reach the user as a message and an exit status, never as a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -32,6 +34,17 @@ class Interrupted(LabelwrightError):
 
 def cannot_write(place: object, error: OSError) -> Stopped:
     return Stopped(f"cannot write to {place} ({error.strerror}). Free some space on that disk.")
+
+
+@contextmanager
+def writing_to(place: object) -> Iterator[None]:
+    """A failed write names no file, and the user has to know which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(place)
+        raise
 
 
 def missing_extra(extra: str, error: ImportError) -> InputError:

@@ -13,7 +13,7 @@ import orjson
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from labelwright.errors import InputError, describe_problems
+from labelwright.errors import InputError, describe_problems, writing_to
 from labelwright.text import MAX_ROW_CHARACTERS, open_text, row_too_long
 
 MAX_NESTING = 64
@@ -190,7 +190,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     check_writable(path)
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with writing_to(path), partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """A map between whole numbers that keeps only its newest entries in memory."""
 
+import sys
 import weakref
 from typing import TYPE_CHECKING
 
@@ -16,18 +17,23 @@ class DiskMap:
 
     def __init__(self) -> None:
         self._recent: dict[int, int] = {}
+        self._most_recent = _MOST_IN_MEMORY
         self._database: sqlite3.Connection | None = None
 
     def get(self, key: int) -> int | None:
         value = self._recent.get(key)
         if value is not None or self._database is None:
             return value
-        found = self._database.execute("SELECT value FROM map WHERE key = ?", (key,)).fetchone()
+        try:
+            found = self._database.execute("SELECT value FROM map WHERE key = ?", (key,)).fetchone()
+        except self._database.DatabaseError as error:  # To read a page, SQLite may have to write another.
+            raise _no_room(error) from None
         return found[0] if found else None
 
     def put(self, key: int, value: int) -> None:
+        """Raises Stopped at most once, and keeps the value even then."""
         self._recent[key] = value
-        if len(self._recent) >= _MOST_IN_MEMORY:
+        if len(self._recent) >= self._most_recent:
             self._spill()
 
     def _spill(self) -> None:
@@ -42,9 +48,14 @@ class DiskMap:
                 )
             with self._database:
                 self._database.executemany("REPLACE INTO map VALUES (?, ?)", sorted(self._recent.items()))
-        except sqlite3.OperationalError as error:
-            raise Stopped(f"cannot write a temporary index ({error}). Free some space, or set TMPDIR.") from None
+        except sqlite3.DatabaseError as error:
+            self._most_recent = sys.maxsize
+            raise _no_room(error) from None
         self._recent.clear()
+
+
+def _no_room(error: Exception) -> Stopped:
+    return Stopped(f"cannot write a temporary index ({error}). Free some space in TMPDIR, or set it to another disk.")
 
 
 def number_of(key: str) -> int:

@@ -60,7 +60,8 @@ class JournalReader:
                 listener(entry)
             if "key" in entry:
                 self._offsets.put(number_of(entry["key"]), offset)
-        self._opened_at = self._end
+        # Where this run's entries begin.
+        self.run_start = self._end
 
     def _scan(self) -> Iterator[tuple[int, Entry]]:
         damaged = []
@@ -90,7 +91,7 @@ class JournalReader:
         return entry if entry["key"] == key else None
 
     def is_from_this_run(self, key: str) -> bool:
-        return (self._offsets.get(number_of(key)) or -1) >= self._opened_at
+        return (self._offsets.get(number_of(key)) or -1) >= self.run_start
 
     def release(self) -> None:
         if self._file:
@@ -117,6 +118,7 @@ class Journal(JournalReader):
         self._written = asyncio.Event()
         self._waiting = asyncio.Event()
         self._must_sync = self._closing = False
+        self._is_writing = True
         self._failure: Stopped | None = None
         self._writer = asyncio.create_task(self._write_batches())
         # An engine that fails to start never closes us, and in a notebook the process lives on.
@@ -135,9 +137,13 @@ class Journal(JournalReader):
             return [_encode({"journal": "labelwright", "version": VERSION})]
         return [] if last == b"\n" else [b"\n"]
 
+    def begin_run(self, continuing: int | None) -> None:
+        """What is written so far counts as an earlier run's, unless this one continues a run that began before."""
+        self.run_start = self._end if continuing is None else continuing
+
     async def append(self, *entries: Entry, sync: bool = False) -> None:
         """Return once the entries would survive a kill or, with `sync`, a power cut."""
-        if self._failure is None:
+        if self._is_writing:
             for entry in entries:
                 self._lines.append(_encode(entry))
                 self._keys.append(entry.get("key"))
@@ -163,16 +169,22 @@ class Journal(JournalReader):
                     if must_sync or self._closing or loop.time() >= sync_at:
                         await asyncio.to_thread(os.fsync, file.fileno())
                         sync_at = None
-                    for key, line in zip(keys, lines, strict=True):
-                        if key:
-                            self._offsets.put(number_of(key), self._end)
-                        self._end += len(line)
+                    self._index(keys, lines)
                     written.set()
                     await asyncio.sleep(_BATCH_SECONDS)
-        except (OSError, Stopped) as error:
-            self._failure = error if isinstance(error, Stopped) else cannot_write(self.path, error)
+        except OSError as error:
+            self._failure, self._is_writing = cannot_write(self.path, error), False
             written.set()
             self._written.set()
+
+    def _index(self, keys: list[str | None], lines: list[bytes]) -> None:
+        for key, line in zip(keys, lines, strict=True):
+            try:
+                if key:
+                    self._offsets.put(number_of(key), self._end)
+            except Stopped as error:  # The run stops, but its calls in flight are still written.
+                self._failure = error
+            self._end += len(line)
 
     async def _wait_for_work(self, sync_at: float | None) -> None:
         if not self._closing:

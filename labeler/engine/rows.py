@@ -6,17 +6,23 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from labeler.engine.disk_map import DiskMap
 from labeler.engine.questions import Ask, Outcome, Row, Work
+from labelwright.errors import cannot_write, writing_to
 from labelwright.files import json_line
 
 _ROWS_PER_TURN = 32
 _MOST_REASONS = 20
 _MOST_OPEN_WITHOUT_CALLS = 1024
+
+
+def discard(scratch: IO[bytes]) -> None:
+    with suppress(OSError):  # On a full disk, closing tries the failed write again.
+        scratch.close()
 
 
 class Results:
@@ -27,8 +33,9 @@ class Results:
         self.done = 0
         self.statuses: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
+        self._folder = folder or tempfile.gettempdir()
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, discard, self._file)
         self._offsets = DiskMap()
         self._end = 0
 
@@ -38,7 +45,10 @@ class Results:
 
     def add(self, position: int, record: dict[str, Any], outcome: Outcome) -> None:
         self._offsets.put(position, self._end)
-        self._end += self._file.write((b"-" if outcome.status == "pending" else b"+") + json_line(record))
+        try:
+            self._end += self._file.write((b"-" if outcome.status == "pending" else b"+") + json_line(record))
+        except OSError as error:
+            raise cannot_write(self._folder, error) from None
         self.done += 1
         self.statuses[outcome.status] += 1
         if outcome.status not in ("ok", "pending"):
@@ -48,6 +58,8 @@ class Results:
 
     def lines(self, *, with_pending: bool = True) -> Iterator[bytes]:
         """Only once every row has its result."""
+        with writing_to(self._folder):
+            self._file.flush()
         for position in range(self.done):
             self._file.seek(self._offsets.get(position) or 0)
             line = self._file.readline()
@@ -102,10 +114,14 @@ async def run_without_calls(work: Work[Row], ask: Ask, folder: Path | None) -> R
     """For an `ask` that never waits for a provider."""
     results, errors = Results(work.total, folder), list[Exception]()
     pool = RowPool(results, errors.append)
+
+    async def unless_failed() -> None:
+        if errors:
+            raise errors[0]
+
     try:
-        await pool.run(work, ask, partial(asyncio.sleep, 0), lambda: _MOST_OPEN_WITHOUT_CALLS)
+        await pool.run(work, ask, unless_failed, lambda: _MOST_OPEN_WITHOUT_CALLS)
     finally:
         await pool.cancel()
-    if errors:
-        raise errors[0]
+    await unless_failed()
     return results

@@ -12,7 +12,7 @@ from labeler.engine.rows import Results
 from labeler.tasks.sources import Source, file_source
 from labeler.tasks.task import Row, Task
 from labelwright.console import known_as, notice
-from labelwright.errors import InputError
+from labelwright.errors import InputError, writing_to
 from labelwright.files import atomic_write, read_records, write_jsonl
 from labelwright.tables import check_output, is_table, write_rows
 
@@ -40,7 +40,7 @@ def as_file(path: Path, *, in_memory: bool = False) -> Iterator[Path]:
             copy.symlink_to(f"/proc/self/fd/{descriptor}")
         if path == STANDARD and sys.stdin.isatty():
             notice("Reading rows from the terminal. End them with Ctrl-D.")
-        with copy.open("wb") as file:
+        with writing_to(tempfile.gettempdir()), copy.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer if path == STANDARD else stack.enter_context(path.open("rb")), file)
         with known_as(copy, _NAME if path == STANDARD else str(path)):
             yield copy

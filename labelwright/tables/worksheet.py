@@ -1,6 +1,7 @@
 """Writing XLSX: one sheet, in which text is always text and none of it is lost."""
 
 import re
+import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +12,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Font
 
 from labelwright.console import announce
-from labelwright.errors import InputError
+from labelwright.errors import InputError, writing_to
 from labelwright.tables.cells import FORMULA, part_name
 from labelwright.tables.grid import Cells
 from labelwright.tables.sheet_limits import MAX_CELL_CHARACTERS, MAX_SHEET_COLUMNS
@@ -39,7 +40,7 @@ def write_worksheet(file: IO[bytes], header: list[str], rows: Callable[[], Itera
     for title in titles:
         title.font = Font(bold=True)
     sheet.append(titles)
-    with closing(sheet):
+    with writing_to(tempfile.gettempdir()), closing(sheet):  # openpyxl builds the sheet there.
         for cells in rows():
             line: list[Any] = []
             for cell, count in zip(cells, parts, strict=True):

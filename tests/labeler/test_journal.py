@@ -4,11 +4,15 @@ import random
 import resource
 import shutil
 import signal
+import sqlite3
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from labeler.engine import disk_map
 from tests.simulator import Response, responses
 from tests.workspace import JOURNAL, ROOT, RUN, TASK, read_jsonl, wait_until, write_jsonl
 
@@ -200,3 +204,66 @@ def test_a_failed_write_stops_the_run_and_it_resumes_whole(ws):
     assert len(provider.calls) < 200
     assert (ws.run().status, ws.statuses()) == (0, ["ok"] * 400)
     assert len(provider.calls) <= 400 + 16
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        ("--checkpoints small --output out.jsonl", "small"),
+        ("--checkpoints small --output out.jsonl --batch", "small"),
+        ("--output small/out.jsonl", "small/out.jsonl"),
+        ("--output out.xlsx", "TMPDIR"),
+    ],
+)
+def test_a_disk_that_is_really_full_is_named_and_the_run_resumes_whole(ws, flags, named):
+    Path("small").mkdir()
+    on_a_small_disk = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64k tmpfs small && eval "$0"']
+    if not shutil.which("unshare") or subprocess.run([*on_a_small_disk, "true"]).returncode:
+        pytest.skip("cannot mount a private tmpfs")
+    provider = ws.provider()
+    ws.configure(run={"batch_poll": 0.02})
+    write_jsonl("rows.jsonl", [{"text": f"{n} " + "long " * 200} for n in range(100)])
+    run = f'"{sys.executable}" -m labeler run reviews.yaml --input rows.jsonl --config config.yaml --transport direct'
+    twice = f"{run} {flags}; echo exit $?; mount -o remount,size=9m small; {run} {flags}; echo exit $?"
+    named = str(Path("small").absolute()) if named == "TMPDIR" else named
+    out, err = ws.spawn([*on_a_small_disk, f"export TMPDIR=$PWD/small; {twice}"]).communicate()
+    assert (out.startswith("exit 3\nLabelled 100/100"), out.endswith("exit 0\n")) == (True, True), out + err
+    assert (f"cannot write to {named}" in err, "Traceback" in err) == (True, False), err
+    assert len(provider.calls) <= 100 + 16
+
+
+def test_no_room_for_the_index_stops_the_run_and_costs_no_reply(ws, monkeypatch):
+    def cramped(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.executescript("PRAGMA page_size = 512; PRAGMA max_page_count = 2")
+        return database
+
+    provider, connect = ws.provider(latency=0.05, spread=1), sqlite3.connect
+    ws.rows(150)
+    monkeypatch.setattr(disk_map, "_MOST_IN_MEMORY", 20)
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", cramped)
+        ran = ws.run("--transport", "direct")
+    assert (ran.status, "TMPDIR" in ran.err) == (3, True)
+    assert (ws.run("--transport", "direct").status, len(provider.calls)) == (0, 150)
+    assert [row["id"] for row in ws.output()] == [f"r{n}" for n in range(150)]
+
+
+def test_memory_does_not_grow_with_the_rows(ws):
+    source = """
+import gc, itertools, sys, pydantic
+from labeler.engine import disk_map
+disk_map._MOST_IN_MEMORY, replies = 32, itertools.count()
+class Review(pydantic.BaseModel):
+    label: str
+    def model_post_init(self, _):
+        if next(replies) % 1600 in range(200, 264, 8):
+            gc.collect()
+            print(sys.getallocatedblocks())
+"""
+    Path("models.py").write_text(source)
+    ws.task(schema="models.py:Review")
+    ws.provider()
+    ws.rows(2000)
+    blocks = [int(line) for line in ws.start(*RUN, "--transport", "direct").communicate()[0].splitlines()[:16]]
+    assert min(blocks[8:]) - min(blocks[:8]) < 1600

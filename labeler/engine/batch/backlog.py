@@ -10,6 +10,7 @@ import orjson
 from labeler.engine.disk_map import DiskMap, number_of
 from labeler.engine.journal import Entry
 from labeler.engine.questions import Request
+from labeler.engine.rows import discard
 
 # Where some requests start and end in the file.
 Span = tuple[int, int]
@@ -19,6 +20,7 @@ class Backlog:
     def __init__(self, folder: Path) -> None:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._listed = DiskMap()
+        self.added = 0
         self._spans: deque[Span] = deque()
 
     def __bool__(self) -> bool:
@@ -28,7 +30,8 @@ class Backlog:
         # What a bounded row may still ask depends on the reply that it waits for.
         if not (self._listed.get(number_of(key)) or (request.limit and request.limit.is_waiting)):
             self._listed.put(number_of(key), 1)
-            fields = [key, request.messages, request.schema, request.temperature, request.max_tokens]
+            self.added += 1
+            fields = [key, request.messages, request.schema, request.temperature, request.max_tokens, request.ceiling]
             self._file.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
             self._spans = deque([(0, self._file.tell())])
         return {"status": "pending", "text": "", "reason": None}
@@ -40,8 +43,10 @@ class Backlog:
         while position < end:
             line = self._file.readline()
             position += len(line)
-            key, *fields = orjson.loads(line)
-            yield key, Request(*fields), position
+            key, *fields, ceiling = orjson.loads(line)
+            request = Request(*fields)
+            request.ceiling = ceiling
+            yield key, request, position
 
     def take(self, until: int) -> Span:
         start, end = self._spans.popleft()
@@ -54,4 +59,4 @@ class Backlog:
         self._spans.appendleft((span[0], self._spans.popleft()[1]) if is_joined else span)
 
     def close(self) -> None:
-        self._file.close()
+        discard(self._file)
