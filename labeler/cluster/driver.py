@@ -19,9 +19,10 @@ from labeler.engine.asker import Asker, Fetch
 from labeler.engine.calls import prompt_bytes
 from labeler.engine.disk_map import DiskMap, number_of
 from labeler.engine.journal import Entry
-from labeler.engine.ledger import Ledger, OverBudget, dollars
+from labeler.engine.ledger import Ledger, OverBudget, dollars, price_of
 from labeler.engine.parts import Parts
 from labeler.engine.questions import Request, Row, Work
+from labelwright.console import notice
 from labelwright.errors import Stopped
 
 # A part must be long enough to show a systemic fault, and short enough to keep every worker busy to the end.
@@ -39,15 +40,16 @@ class Driver:
         self._running: dict[asyncio.Future[Any], Path] = {}
         self._error: Exception | None = None
         self._progress, self._usd_before = Progress(), 0.0
-        self._total = self._skipped = 0
+        self._total = self._skipped = self.rows_done = 0
+        self.limited_by: str | None = None
 
     @property
     def activity(self) -> str | None:
         if not self._running:
             return None
-        spent = self._usd_before + self._progress.usd
-        cost = dollars(spent) if spent else "cost unknown"
-        return f"{self._skipped + self._progress.rows:,}/{self._total:,} rows, {len(self._running)} workers, {cost}"
+        settings, spent = self._order.settings, self._usd_before + self._progress.usd
+        cost = dollars(spent) if price_of(settings.llm.model, settings.prices) else "cost unknown"
+        return f"{self.rows_done:,}/{self._total:,} rows, {len(self._running)} workers, {cost}"
 
     async def fill(self, work: Work[Row], asker: Callable[[Fetch], Asker]) -> None:
         """Rows that are left, such as a twin whose first reply was invalid, fall to the ordinary run that follows."""
@@ -78,10 +80,17 @@ class Driver:
         if self._error and not isinstance(self._error, OverBudget):
             raise self._error
 
-    async def close(self) -> None:
-        if self._hub is not None:
+    async def drained(self) -> None:
+        if self._running:
+            notice("The workers are saving their calls in flight. Press Ctrl-C again to drop them.")
             self._hub.halt.remote()
             await self._until_fewer_than(1)
+
+    async def close(self) -> None:
+        """A part that is still open stays on disk for the next run."""
+        for future in self._running:
+            future.cancel()
+        if self._hub is not None:
             ray.shutdown()
 
     def _part_size(self) -> int:
@@ -116,12 +125,19 @@ class Driver:
                 except RayError as failure:
                     error = Stopped(f"Ray could not finish a part ({type(failure).__name__}). Check the cluster.")
                 if error and not self._error:
-                    self._error = error
-                    self._hub.halt.remote()
-                await self._parts.take_in(self._running[future])
+                    self._halt(error)
+                try:
+                    await self._parts.take_in(self._running[future])
+                except Stopped as failure:  # The other workers still have calls in flight to save.
+                    self._halt(failure)
                 del self._running[future]
             with suppress(RayError):
-                self._progress = await self._hub.progress.remote()
+                self._progress, self.limited_by = await self._hub.look_round.remote()
+            self.rows_done = self._skipped + self._progress.rows
+
+    def _halt(self, error: Exception) -> None:
+        self._error = error
+        self._hub.halt.remote()
 
 
 class _Missing:

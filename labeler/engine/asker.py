@@ -80,7 +80,7 @@ class Asker:
             return {"status": admitted.status, "text": None, "reason": admitted.reason, "unsent": True}
         entry = await self._reply(step, admitted, fetched, afresh)
         request.limit.charge(admitted, entry)
-        if entry["status"] == "truncated" and admitted is not request:
+        if entry["status"] == "truncated" and admitted.max_tokens < request.max_tokens:
             return {**entry, "reason": "the reply was cut off where the row ran out of tokens; raise max_row_tokens"}
         return entry
 
@@ -90,7 +90,10 @@ class Asker:
         stored = self._journal.get(key)
         if stored and self._read is not None:
             self._read[key] = stored
-        if stored and (self._journal.is_from_this_run(key) or not (afresh or _is_worth_redoing(stored, request))):
+        if stored and not (afresh or _is_worth_redoing(stored, request)):
+            return stored
+        # A batch that this run collected may have been sent with a lower cap.
+        if stored and self._journal.is_from_this_run(key) and not _is_outgrown(stored, request):
             return stored
         if key in self._in_flight:
             shared: asyncio.Future[Entry] = asyncio.get_running_loop().create_future()
@@ -120,9 +123,13 @@ def _is_worth_redoing(stored: Entry, request: Request) -> bool:
     if status == "error" or "gave_up" in stored:
         return True
     if status == "truncated":
-        return bool(request.max_tokens > stored["cap"])
+        return _is_outgrown(stored, request)
     # Some servers count the cap towards the context or the token limit.
     return bool(status == "too_long" and request.max_tokens < stored["cap"])
+
+
+def _is_outgrown(stored: Entry, request: Request) -> bool:
+    return bool(stored["status"] == "truncated" and request.max_tokens > stored["cap"])
 
 
 def _checked(entry: Entry, check: Check) -> tuple[Outcome, Any]:

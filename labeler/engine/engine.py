@@ -1,6 +1,7 @@
 """Runs the steps of one job through a gate, with one journal and one budget."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -43,9 +44,9 @@ class Engine:
         self._journal = Journal(journal, self.ledger.record, self._book.record, taken.record)
         self._parts = Parts(self._journal, self.ledger, taken)
         price = FREE if self.gate.is_local else price_of(provider.model, settings.prices)
-        till = Till(self._journal, self.ledger, provider.model, price, run.budget, lender)
+        self._till = Till(self._journal, self.ledger, provider.model, price, run.budget, lender)
         self.health = Health(run, gate)
-        self.caller = Caller(self.lane, till, self.health, run)
+        self.caller = Caller(self.lane, self._till, self.health, run)
         self._asker_with = partial(
             Asker, self._journal, provider.identity, on_new_outcome=self.health.settled, retry_failed=retry_failed
         )
@@ -60,9 +61,20 @@ class Engine:
         """What the run is waiting for, if that is not its own calls."""
         return next(filter(None, (filler.activity for filler in self._fillers)), None)
 
+    @property
+    def rows_filled(self) -> int:
+        """The rows that batches or workers have finished. They reach the results only once all have."""
+        return max((filler.rows_done for filler in self._fillers), default=0)
+
+    @property
+    def limited_by(self) -> str | None:
+        return next(filter(None, (filler.limited_by for filler in self._fillers)), None)
+
     async def run(self, work: Work[Row], results: Results) -> None:
         """Give every row an outcome, or raise what stopped the run once the calls in flight are saved."""
         self.health.begin(results)
+        for filler in self._fillers:
+            filler.rows_done = 0
         pool = RowPool(results, self.stop)
         feeder = asyncio.create_task(self._feed(work, pool))
         feeder.add_done_callback(lambda _: self._ended.set())
@@ -72,7 +84,7 @@ class Engine:
                 self.stop(error)
             if self._error:
                 feeder.cancel()
-                await self._drain(max(_LEAST_GRACE_SECONDS, 2 * self.gate.slowest))
+                await self._drain()
                 raise self._error
         finally:
             feeder.cancel()
@@ -84,6 +96,8 @@ class Engine:
         if not self._has_begun:
             self._has_begun = True
             await self._parts.take_in_all()
+            # Collecting later is one run with submitting: a row that has failed in it is not tried once more.
+            self._journal.begin_run(self._book.run_start(gate.provider) if self._settings.run.batch else None)
             if self._settings.run.batch or (self._book.open and not gate.is_local):
                 self._fillers.insert(0, Rounds(gate.provider, self._journal, self.ledger, self._book, self._settings))
         for filler in self._fillers:
@@ -93,6 +107,7 @@ class Engine:
 
     def stop(self, error: Exception) -> None:
         self.lane.close()
+        self._till.close()
         self._error = self._error or error
         self._ended.set()
 
@@ -100,13 +115,19 @@ class Engine:
         """While stopping, do not wait for the calls in flight."""
         self._abandoned.set()
 
-    async def _drain(self, seconds: float) -> None:
+    async def _drain(self) -> None:
         if self.gate.is_local:
             return
-        waits = [asyncio.create_task(self.lane.drained()), asyncio.create_task(self._abandoned.wait())]
-        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        waits = [asyncio.create_task(self._calls_saved()), asyncio.create_task(self._abandoned.wait())]
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for wait in waits:
             wait.cancel()
+
+    async def _calls_saved(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.lane.drained(), max(_LEAST_GRACE_SECONDS, 2 * self.gate.slowest))
+        for filler in self._fillers:
+            await filler.drained()
 
     async def close(self) -> None:
         self.lane.close()

@@ -10,11 +10,19 @@ from labeler.engine.questions import Row, Work
 
 
 class Filler(Protocol):
+    # The rows of this step that the journal can answer, or soon will.
+    rows_done: int
+    # What limited its calls, in words.
+    limited_by: str | None
+
     @property
     def activity(self) -> str | None:
         """Its progress and cost in words, while it is at work."""
 
     async def fill(self, work: Work[Row], asker: Callable[[Fetch], Asker]) -> None: ...
+
+    async def drained(self) -> None:
+        """After `fill` has been cancelled, stop its calls and save those in flight."""
 
     async def close(self) -> None: ...
 

@@ -156,6 +156,7 @@ class Till:
         self._journal, self._ledger, self._model, self._price = journal, ledger, model, price
         self._budget, self._lender = 0.0 if lender else budget, lender
         self._open_holds = 0
+        self._is_open = True
         self._settled = asyncio.Event()
         self._queue = asyncio.Lock()
         self.reserves = budget is not None and price != FREE
@@ -165,7 +166,7 @@ class Till:
         assert self._price and self._budget is not None
         worst = worst_cost(most_input, cap, self._price)
         async with self._queue:
-            while self._ledger.committed_usd + worst > self._budget:
+            while self._is_open and self._ledger.committed_usd + worst > self._budget:
                 if self._lender:
                     self._budget = await self._lender(self._ledger.committed_usd + worst)
                     if self._ledger.committed_usd + worst <= self._budget:
@@ -174,10 +175,17 @@ class Till:
                     raise over_budget(self._budget, worst, self._ledger)
                 self._settled.clear()
                 await self._settled.wait()
+            if not self._is_open:
+                raise Stopped("the run is stopping.")
             self._open_holds += 1
             hold = self._new_hold(step, worst)
         await self._journal.append(hold, sync=True)
         return int(hold["hold"])
+
+    def close(self) -> None:
+        """Turn away the calls that still wait for room. They have their turns, and would leave as others end."""
+        self._is_open = False
+        self._settled.set()
 
     def _new_hold(self, step: str, usd: float) -> Entry:
         hold = {"hold": self._ledger.last_hold + 1, "step": step, "usd": usd}

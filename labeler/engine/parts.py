@@ -14,7 +14,7 @@ from labelwright.errors import Stopped
 
 # Workers outlive a killed driver by a few seconds.
 _SECONDS_TO_LET_GO = 60
-_OF_A_REPLY = {"key", "step", "status", "text", "reason", "cap", "gave_up", "tokens"}
+_OF_A_REPLY = {"key", "step", "status", "text", "reason", "cap", "gave_up", "tokens", "used_up"}
 
 
 def parts_folder(journal: Path) -> Path:

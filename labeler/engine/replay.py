@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from labeler.engine.asker import Asker
+from labeler.engine.batch.book import BatchBook
 from labeler.engine.calls import Provider, estimated_tokens, prompt_bytes
 from labeler.engine.disk_map import DiskMap
 from labeler.engine.journal import Entry, JournalReader
@@ -38,7 +39,8 @@ class Replay:
         """With `keep_failures`, a failure that a run would try again is an outcome, and not still pending."""
         self.ledger = Ledger(settings.prices)
         self.unasked: defaultdict[str, Unasked] = defaultdict(Unasked)
-        self._journal = JournalReader(journal, self.ledger.record)
+        self.book = BatchBook()
+        self._journal = JournalReader(journal, self.ledger.record, self.book.record)
         self._asker = Asker(self._journal, provider.identity, self._count, lambda _: None, retry_failed=retry_failed)
         self._counted = DiskMap()
         self._keeps_failures = keep_failures

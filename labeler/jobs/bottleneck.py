@@ -1,20 +1,20 @@
 """Names what limited a step, and what would make it faster."""
 
 from labeler.engine.calls import Unit
-from labeler.engine.engine import Engine
+from labeler.engine.gate import Gate
 from labeler.engine.pacer import Pacer
 
-_NO_LIMIT = "nothing: the step ended before it met a limit."
+NO_LIMIT = "nothing: the step ended before it met a limit."
 
 
-def bottleneck(engine: Engine, seconds: float, cpu_seconds: float) -> str:
-    waited, pacer = engine.gate.waited, engine.gate.members[0].pacer
-    if engine.gate.is_local:
+def bottleneck(gate: Gate, seconds: float, cpu_seconds: float) -> str:
+    waited, pacer = gate.waited, gate.members[0].pacer
+    if gate.is_local:
         return "the local model's speed on this machine. A GPU or a smaller model is faster."
     cause = max(waited, key=waited.__getitem__) if sum(waited.values()) > 0.25 * seconds else "warm-up"
     if cause in ("server", "warm-up") and seconds > 3 and cpu_seconds > 0.6 * seconds:
         return "this machine's CPU. Of the two transports, --transport direct needs less."
-    if len(members := engine.gate.members) > 1 and cause.endswith(("requests", "tokens", "server")):
+    if len(members := gate.members) > 1 and cause.endswith(("requests", "tokens", "server")):
         working = sum(not member.out_for for member in members)
         return f"the limits of the pool, with {working} of its {len(members)} members answering. More would be faster."
     if cause.endswith(("requests", "tokens")):
@@ -30,7 +30,7 @@ def bottleneck(engine: Engine, seconds: float, cpu_seconds: float) -> str:
         return f"the concurrency of {window.ceiling}. {change}"
     if cause in ("rpm", "tpm"):
         return f"your --{cause}. Raise it, or leave it out to let the run find the limit."
-    return "the provider's errors. Nothing here needs changing." if cause == "outage" else _NO_LIMIT
+    return "the provider's errors. Nothing here needs changing." if cause == "outage" else NO_LIMIT
 
 
 def _provider_limit(pacer: Pacer, cause: str) -> str:

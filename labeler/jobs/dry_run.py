@@ -62,6 +62,8 @@ class DryRun:
             f"Time assumes {' or '.join(sorted(bases))}.",
             f"Spent on this job so far: {self._replay.ledger.total().in_words()}.",
         ]
+        if submitted := sum(batch.requests for batch in self._replay.book.open.values()):
+            notes.append(f"{submitted:,} requests are in an open batch. They count above, but are not paid for twice.")
         if not self._price:
             notes.append(f"The price of {self._settings.llm.model} is unknown: add it under `prices` in the config.")
         return "\n".join([f"Dry run with {self._settings.llm.model}: no call was made.", table(rows), *notes])

@@ -83,7 +83,7 @@ class LiveJob:
                 await self._engine.run(plan.work, results)
             report = plan.finish(results)
             record.state = _state(plan, report)
-        except LabelwrightError as error:
+        except (LabelwrightError, OSError) as error:
             record.state, record.note = "stopped", str(error)
             if self._owns_gate and isinstance(error, Stopped | TooManyFailures):
                 raise type(error)(f"Stopped: {error} {_RESUME}") from None
@@ -91,7 +91,7 @@ class LiveJob:
         finally:
             over.set()
             await watcher
-            if self._owns_gate and (results.done or self._engine.caller.sent):
+            if self._owns_gate and (results.done or self._engine.rows_filled or self._engine.caller.sent):
                 notice(progress.summary())
         return report
 
@@ -99,7 +99,7 @@ class LiveJob:
         for tick in count():
             is_last = over.is_set()
             if is_last or tick % _TICKS_PER_STATUS == 0:
-                record.done, record.failures = results.done, dict(results.reasons)
+                record.done, record.failures = max(results.done, self._engine.rows_filled), dict(results.reasons)
                 record.calls_per_second = progress.calls_per_second() or record.calls_per_second
                 with suppress(OSError):  # On a full disk the journal stops the run, with a better message.
                     await asyncio.to_thread(self._files.write, self._record)

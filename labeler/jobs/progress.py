@@ -79,12 +79,17 @@ class Progress:
         engine, results, seconds = self._engine, self._results, time.monotonic() - self._began
         calls, throttled = engine.caller.sent - self._sent_before, engine.caller.throttled - self._throttled_before
         calls = max(calls, engine.ledger.total().calls - self._paid_before)  # A batch or a worker made the others.
+        # The failures among rows that were filled elsewhere are counted only at the end.
+        done = max(results.done, engine.rows_filled)
+        failed = f" {results.failed} failed," if done == results.done else ""
         lines = [
-            f"{self._step}: {results.done:,}/{results.total:,} rows in {clock(seconds)}, {results.failed} failed, "
+            f"{self._step}: {done:,}/{results.total:,} rows in {clock(seconds)},{failed} "
             f"{calls:,} calls{f' ({throttled:,} met a 429)' if throttled else ''}. "
             f"Job so far: {engine.ledger.total().in_words()}."
         ]
         lines += [f"  {count} x {reason}" for reason, count in results.reasons.most_common(5)]
-        if engine.health.replies - self._replies_before >= _ENOUGH_TO_TELL:
-            lines.append(f"  Limited by {bottleneck(engine, seconds, time.thread_time() - self._cpu_before)}")
+        if engine.limited_by and calls >= _ENOUGH_TO_TELL:
+            lines.append(f"  Limited by {engine.limited_by}")
+        elif engine.health.replies - self._replies_before >= _ENOUGH_TO_TELL:
+            lines.append(f"  Limited by {bottleneck(engine.gate, seconds, time.thread_time() - self._cpu_before)}")
         return "\n".join(lines)

@@ -1,10 +1,11 @@
 """OpenAI's Files and Batch APIs, through the `openai` package."""
 
+import os
 import re
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, Final
+from typing import IO, Any, Final, TypeVar
 
 import aiohttp
 import httpx2
@@ -17,23 +18,35 @@ from labeler.engine.questions import Request
 from labeler.providers.dialect import Dialect
 from labeler.providers.failures import ServerError
 from labeler.providers.transports import Response
-from labelwright.errors import LabelwrightError, Stopped
+from labelwright.errors import LabelwrightError, Stopped, writing_to
 
 _ENDPOINT: Final = "/v1/chat/completions"
-_CUSTOM_ID = re.compile(r"([0-9a-f]{32})-(\d+)-(\d+)")
+_CUSTOM_ID = re.compile(r"([0-9a-f]{32})-(\d+)-(\d+)(-bounded)?")
 _QUEUE_LIMIT = re.compile(r"Limit: ([\d,]+) enqueued")
 _CLOCK_SLACK_SECONDS = 600
 
 # Makes sense of a response, given the body that was sent, its request and its cap.
 Read = Callable[[Response, dict[str, Any], Request, int], Reply | Fault]
+_Field = TypeVar("_Field")
+
+
+def _given(field: _Field | None) -> _Field:
+    """The `openai` package makes an object of any JSON, even an error, with None for each field that it lacks."""
+    if field is None:
+        raise TryLater("HTTP 200 with no answer in it")
+    return field
 
 
 class BatchApi:
     def __init__(
-        self, connect: Callable[[], openai.AsyncOpenAI], dialect: Dialect, read: Read, parse: Callable[[bytes], Any]
+        self,
+        connect: Callable[[], openai.AsyncOpenAI],
+        dialect: Dialect,
+        reader_for: Callable[[str], Read],
+        parse: Callable[[bytes], Any],
     ) -> None:
         """`parse` blanks the key. Nothing connects until it must, so a finished job needs no key."""
-        self._connect, self._dialect, self._read, self._parse = connect, dialect, read, parse
+        self._connect, self._dialect, self._reader_for, self._parse = connect, dialect, reader_for, parse
         self._connected: openai.AsyncOpenAI | None = None
 
     @property
@@ -46,7 +59,8 @@ class BatchApi:
 
     def line(self, key: str, request: Request, cap: int) -> bytes:
         # The id carries all that reading the reply needs, so collecting needs nothing from before.
-        line = {"custom_id": f"{key}-{request.max_tokens}-{cap}", "method": "POST", "url": _ENDPOINT}
+        name = f"{key}-{request.max_tokens}-{cap}{'-bounded' if request.ceiling else ''}"
+        line = {"custom_id": name, "method": "POST", "url": _ENDPOINT}
         return orjson.dumps({**line, "body": self._dialect.body(request, cap)}, option=orjson.OPT_APPEND_NEWLINE)
 
     async def upload(self, file: IO[bytes]) -> Upload:
@@ -54,19 +68,22 @@ class BatchApi:
         try:
             with self._client() as client:
                 made = await client.files.create(file=("requests.jsonl", file), purpose="batch")
-                return Upload(made.id, made.created_at)
+                return Upload(_given(made.id), made.created_at)
         except Gone as error:
             raise Stopped(f"this provider has no Batch API ({error}). Run without --batch.") from None
 
     async def create(self, upload: Upload) -> str:
         with self._client() as client:
             made = await client.batches.create(input_file_id=upload.id, endpoint=_ENDPOINT, completion_window="24h")
-            return made.id
+            return _given(made.id)
 
     async def find(self, upload: Upload) -> str | None:
         with self._client() as client:
             newer = None
-            async for batch in client.batches.list(limit=100):
+            page = await client.batches.list(limit=100)
+            if getattr(page, "error", None):
+                raise TryLater("HTTP 200 with an error in it")
+            async for batch in page:
                 if batch.input_file_id == upload.id:
                     return batch.id
                 # The order is not documented, so stop early only where it is seen to run back in time.
@@ -82,7 +99,7 @@ class BatchApi:
         problem = str(self._parse("; ".join(f"{error.code}: {error.message}" for error in errors[:2]).encode()))
         limit = _QUEUE_LIMIT.search(problem)
         return State(
-            batch.status,
+            _given(batch.status),
             batch.request_counts.completed if batch.request_counts else 0,
             [file for file in (batch.output_file_id, batch.error_file_id) if file],
             problem[:300],
@@ -94,22 +111,32 @@ class BatchApi:
         with self._client() as client:
             await client.batches.cancel(batch_id)
 
-    async def answers(self, state: State, sent_with: Habits) -> AsyncIterator[Answer]:
+    async def answers(self, state: State, model: str, sent_with: Habits) -> AsyncIterator[Answer]:
         # A complaint is read against the parameters that the batch was sent with.
         body = self._dialect.with_habits(sent_with).body(Request([], {"type": "object"}, 0, 1), 1)
-        with tempfile.TemporaryFile() as file:
-            for file_id in state.files:
-                with self._client() as client:
-                    async with client.files.with_streaming_response.content(file_id) as download:
-                        async for part in download.iter_bytes():
-                            file.write(part)
-                file.write(b"\n")
+        read = self._reader_for(model)
+        with writing_to(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+            for number, file_id in enumerate(state.files):
+                await self._download(file_id, file, may_be_empty=number > 0 or not state.answered)
             file.seek(0)
             for line in file:
-                if answer := self._answer(self._parse(line), body):
+                if answer := self._answer(self._parse(line), body, read):
                     yield answer
 
-    def _answer(self, line: Any, body: dict[str, Any]) -> Answer | None:
+    async def _download(self, file_id: str, file: IO[bytes], *, may_be_empty: bool) -> None:
+        start = file.seek(0, os.SEEK_END)
+        with self._client() as client:
+            async with client.files.with_streaming_response.content(file_id) as download:
+                async for part in download.iter_bytes():
+                    file.write(part)
+        file.write(b"\n")
+        file.seek(start)
+        first = next((line for line in file if line.strip()), b"")
+        # Taken for a file with no replies in it, a proxy's page would have them all paid for again.
+        if b'"custom_id"' not in first and (first or not may_be_empty):
+            raise TryLater("what came was not the file of results")
+
+    def _answer(self, line: Any, body: dict[str, Any], read: Read) -> Answer | None:
         if not isinstance(line, dict) or not (parts := _CUSTOM_ID.fullmatch(str(line.get("custom_id")))):
             return None
         key, max_tokens, cap, response = parts[1], int(parts[2]), int(parts[3]), line.get("response")
@@ -118,8 +145,10 @@ class BatchApi:
             was_never_run = "batch_expired" in error.text or "batch_cancelled" in error.text
             return None if was_never_run else Answer(key, max_tokens, Fault("server", error.message))
         received = Response(response.get("status_code") or 200, {}, orjson.dumps(response.get("body")))
+        # What its row has left is not known here, so a bounded request is not asked again with more room.
+        request = Request([], None, None, max_tokens, ceiling=cap if parts[4] else None)
         try:
-            return Answer(key, max_tokens, self._read(received, body, Request([], None, None, max_tokens), cap))
+            return Answer(key, max_tokens, read(received, body, request, cap))
         except LabelwrightError as stop:
             return Answer(key, max_tokens, stop)
 

@@ -8,6 +8,7 @@ import orjson
 
 from labeler.engine.calls import Fault, Reply
 from labeler.engine.questions import Request
+from labeler.engine.row_limit import NO_ROOM_TO_REASON
 from labeler.providers.completions import read_reply, shows_reasoning
 from labeler.providers.dialect import Dialect
 from labeler.providers.failures import ServerError, classify
@@ -41,7 +42,7 @@ class Endpoint:
         self._base_url, self._key_name = member.base_url or settings.base_url, member.key_env
         self.name = f"{self._base_url} (${self._key_name})"
         self.identity: dict[str, Any] = {"provider": settings.provider, "model": self.model, **settings.extra_body}
-        self._settings = settings
+        self._settings, self._member = settings, member
         self._key = os.environ.get(self._key_name, "").strip()
         spellings = {self._key, self._key.replace("/", "\\/")}
         self._secrets = [key.encode(errors="replace") for key in spellings if len(key) >= _SHORTEST_KEY_IN_ERRORS]
@@ -58,13 +59,19 @@ class Endpoint:
         self._transport = transport(self._base_url, *self._credentials())
 
     def batch_service(self) -> "BatchService":
-        from labeler.providers.batch_api import BatchApi
+        from labeler.providers.batch_api import BatchApi, Read
         from labeler.providers.transports import sdk_client
 
         def connect() -> "openai.AsyncOpenAI":
             return sdk_client(self._base_url, *self._credentials(), read_seconds=_FILE_READ_SECONDS)
 
-        return BatchApi(connect, self._dialect, self._read, self._parse)
+        def reader_for(model: str) -> Read:
+            """A batch may be from before the model was changed, and what that one refuses says nothing of this one."""
+            if model == self.model:
+                return self._read
+            return Endpoint(self._settings.model_copy(update={"model": model}), self._member)._read
+
+        return BatchApi(connect, self._dialect, reader_for, self._parse)
 
     def _credentials(self) -> tuple[str, dict[str, str]]:
         if not self._key and self._key_name != KEY_ENV:
@@ -97,6 +104,7 @@ class Endpoint:
         reply.allowances = read_allowances(response.headers)[0]
         if reply.status == "truncated" and shows_reasoning(choice, content.get("usage")):
             reply.ask_again = self._dialect.make_room_to_reason(request, cap)
+            reply.reason = NO_ROOM_TO_REASON if cap == request.ceiling else reply.reason
         return reply
 
     def _parse(self, body: bytes) -> Any:

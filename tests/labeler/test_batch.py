@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from labeler.engine.batch import rounds
-from tests.simulator import BatchRules, Response, responses
+from tests.simulator import BatchRules, responses
 from tests.workspace import JOURNAL, KEY, ROOT, RUN, contents, read_jsonl, wait_until, write_jsonl
 
 DEAR = {"gpt-4o-mini": {"input": 1000, "output": 4000}}
@@ -29,6 +29,17 @@ def sizes(provider):
 
 def spent():
     return sum(entry["usd"] for entry in read_jsonl(JOURNAL) if "model" in entry)
+
+
+def quit_after_each_submission(provider):
+    """Stands for a closed laptop: the first look at a new batch ends the run."""
+    routes = []
+
+    def script(route, _):
+        routes.append(route)
+        return responses.STOPS["401"][1] if routes[-2:-1] == ["create"] else None
+
+    provider.batches.rules.script = script
 
 
 def leave_a_batch_open(ws, provider):
@@ -151,9 +162,9 @@ def test_a_journal_that_ends_at_any_line_is_collected_with_each_reply_billed_onc
 
 
 @pytest.mark.parametrize("route", ["upload", "create", "retrieve", "content"])
-@pytest.mark.parametrize("fault", [Response(wire="drop"), responses.PASSING["502 page"]], ids=["dropped", "502"])
+@pytest.mark.parametrize("fault", ["dropped", "502 page", "200 page", "200 with error"])
 def test_a_passing_fault_of_the_api_costs_nothing(ws, route, fault):
-    faults = [fault]
+    faults = [responses.PASSING[fault]]
     provider = ws.provider(batch=BatchRules(script=lambda name, _: name == route and faults and faults.pop()))
     assert (ws.run("--batch").status, faults, sizes(provider), len(provider.calls)) == (0, [], [30], 30)
 
@@ -177,18 +188,65 @@ def test_running_out_of_credit_midway_keeps_the_replies_and_stops(ws):
 
 
 def test_a_reasoning_model_works_although_each_round_is_collected_by_a_new_process(ws):
-    def script(name, response):
-        if name == "create":
-            provider.batches.rules.script = quit_once
-        return
-
-    def quit_once(name, response):
-        provider.batches.rules.script = script
-        return responses.STOPS["401"][1]
-
-    provider = ws.provider(reasoning_tokens=5000, batch=BatchRules(script=script))
+    provider = ws.provider(reasoning_tokens=5000)
+    quit_after_each_submission(provider)
     statuses = [ws.run("--batch", "--model", "gpt-6-luna").status for _ in range(5)]
     assert (statuses, ws.statuses()) == ([3, 3, 3, 3, 0], ["ok"] * 30)
+
+
+def test_collecting_later_counts_a_rows_tries_and_retries_a_failed_row_once(ws):
+    bad = {"Review: item 0": responses.PASSING["500"], "Review: item 1": "No."}
+    bad["Review: item 2"] = responses.ROW_FAILURES["refusal"][1]
+    provider = ws.provider(script=lambda call: bad.get(call.prompt))
+    quit_after_each_submission(provider)
+    assert [ws.run("--batch").status for _ in range(3)] == [3, 3, 3]
+    assert "29/30" in ws.labeler("status").out
+    assert (ws.run("--batch").status, sizes(provider)) == (0, [30, 2, 1])
+    assert [ws.run("--batch", "--retry-failed").status for _ in range(4)] == [3, 3, 3, 0]
+    assert (sizes(provider)[3:], ws.statuses()[:4]) == ([3, 2, 1], ["error", "invalid", "refused", "ok"])
+
+
+def test_a_cap_raised_while_a_batch_is_open_reruns_its_truncated_rows(ws):
+    provider = ws.provider()
+    quit_after_each_submission(provider)
+    ws.run("--batch", "--max-tokens", 2)
+    assert "30 requests are in an open batch" in ws.run("--dry-run").out
+    provider.batches.rules.script = None
+    assert (ws.run("--batch").status, ws.statuses(), sizes(provider)) == (0, ["ok"] * 30, [30, 30])
+
+
+@pytest.mark.parametrize(
+    "refusal", [responses.error(400, "'temperature' is not supported."), responses.STOPS["404"][1]], ids=["400", "404"]
+)
+def test_what_an_earlier_model_refused_in_its_batch_says_nothing_of_this_one(ws, refusal):
+    provider = ws.provider(script=lambda call: refusal if call.body["model"] == "earlier" else None)
+    quit_after_each_submission(provider)
+    ws.run("--batch", "--model", "earlier")
+    provider.batches.rules.script = None
+    assert (ws.run("--batch").status, sizes(provider)) == (0, [30, 30])
+    assert "temperature" in provider.calls[-1].body
+
+
+def test_prompts_that_never_repeat_are_refused_before_they_are_paid_for(ws):
+    provider = ws.provider(script=lambda call: responses.STOPS["402"][1] if call.is_second_try else None)
+    ws.task(schema="models.py:Review")
+    Path("models.py").write_text(
+        "import pydantic, uuid\nclass Review(pydantic.BaseModel):\n    label: str\n"
+        "    def model_post_init(self, _):\n        raise ValueError(uuid.uuid4())"
+    )
+    ran = ws.run("--batch")
+    assert (ran.status, "differ each time" in ran.err, sizes(provider)) == (2, True, [30])
+
+
+def test_a_queue_that_other_batches_fill_stops_the_run(ws):
+    provider = ws.provider(batch=BatchRules(queue_tokens=500))
+    provider.batches.files["theirs"] = json.dumps({"body": {"messages": [{"content": "x" * 2000}]}}).encode()
+    provider.batches.made["theirs"] = {"input_file_id": "theirs", "status": "in_progress"}
+    ws.rows(3)
+    ran = ws.run("--batch")
+    assert (ran.status, "queue has no room" in ran.err) == (3, True)
+    provider.batches.made["theirs"]["status"] = "completed"
+    assert (ws.run("--batch").status, len(provider.calls)) == (0, 3)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import random
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,15 @@ def test_a_budget_counts_the_calls_that_kills_cut_off(ws):
     assert "unconfirmed" in ws.labeler("status").out
 
 
+def test_calls_that_wait_for_room_in_the_budget_do_not_leave_after_ctrl_c(ws):
+    provider = ws.provider(latency=1, script=lambda call: process.send_signal(signal.SIGINT))
+    ws.configure(prices=DEAR)
+    ws.rows(16)
+    process = ws.start(*RUN, "--transport", "direct", "--budget", 4)
+    assert (process.wait(), len(provider.calls)) == (130, 1)
+    assert "unconfirmed" not in ws.labeler("status").out
+
+
 def test_an_unknown_price_is_unknown_and_a_budget_asks_for_it(ws):
     provider = ws.provider()
     ws.rows(5)
@@ -89,6 +99,22 @@ def test_cached_tokens_cost_their_own_price_under_a_dated_model_name(ws):
     ws.configure(prices=DEAR)
     ws.rows(1)
     assert dollars_shown(ws.run("--model", "gpt-4o-mini-2024-07-18").err) == 0.5 + 0.5 + 0.04
+
+
+@pytest.mark.parametrize("cache", ["free writes", "paid writes"])
+@pytest.mark.parametrize("flags", [(), ("--batch",)])
+def test_the_cost_is_the_providers_when_it_caches_a_long_opening(ws, cache, flags):
+    provider = ws.provider(prompt_cache=cache)
+    ws.configure(run={"batch_poll": 0.02}, prices={"gpt-4o-mini": DEAR["gpt-4o-mini"] | {"cache_write": 1250}})
+    ws.rows(3)
+    for characters in (3000, 5000):
+        ws.task(system="x" * characters)
+        ran = ws.run("--transport", "direct", "--budget", 100, *flags)
+    details = [call.usage["prompt_tokens_details"] for call in provider.calls]
+    assert [counts["cached_tokens"] for counts in details] == [0, 0, 0, 0, 1280, 1280]
+    assert sum(counts["cache_write_tokens"] for counts in details) == (1280 if cache == "paid writes" else 0)
+    billed = provider.billed_dollars(1000, 4000, per_million_cached=500)
+    assert dollars_shown(ran.err.rpartition("Job so far")[2]) == pytest.approx(billed, abs=0.0051)
 
 
 def test_a_dry_run_estimates_only_what_is_left_and_changes_nothing(ws):

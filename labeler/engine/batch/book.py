@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from labeler.engine.batch.service import Habits, Upload
+from labeler.engine.calls import Provider
+from labeler.engine.disk_map import DiskMap, number_of
 from labeler.engine.journal import Entry
 
 
@@ -17,6 +19,8 @@ class OpenBatch:
     requests: int
     tokens: int
     habits: Habits
+    # Where in the journal the run that submitted it began.
+    run_start: int | None = None
     # None until the provider is known to have made it.
     id: str | None = None
     collected: int = 0
@@ -26,11 +30,24 @@ class BatchBook:
     def __init__(self) -> None:
         self.open: dict[int, OpenBatch] = {}
         self.habits: dict[tuple[str, str], Habits] = {}
+        self._faults = DiskMap()
+
+    def run_start(self, provider: Provider) -> int | None:
+        ours = (batch for batch in self.open.values() if batch.provider == provider.identity["provider"])
+        return min((batch.run_start for batch in ours if batch.run_start is not None), default=None)
+
+    def faults_of(self, key: str) -> int:
+        """In how many batches the request has met a passing fault, since it was last given up."""
+        return self._faults.get(number_of(key)) or 0
 
     def record(self, entry: Entry) -> None:
         if "batch" not in entry:
             return
         number = entry["batch"]
+        if "fault" in entry:
+            self._faults.put(number_of(entry["fault"]), self.faults_of(entry["fault"]) + 1)
+        elif "gave_up" in entry:
+            self._faults.put(number_of(entry["key"]), 0)
         if about := entry.get("submitting"):
             self.open[number] = OpenBatch(number, entry["step"], **{**about, "upload": Upload(*about["upload"])})
         if batch := self.open.get(number):

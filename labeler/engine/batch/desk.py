@@ -1,7 +1,6 @@
 """Submits and collects single batches. Each move is journalled first, so a kill never submits or bills twice."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Mapping
 from typing import IO
 
@@ -25,7 +24,6 @@ class Desk:
     ) -> None:
         self._provider, self._journal, self._ledger, self._book, self._prices = provider, journal, ledger, book, prices
         self.service: BatchService = provider.batch_service()
-        self._faults: Counter[str] = Counter()
         self.answers = 0
 
     async def write(self, *entries: Entry, sync: bool = False) -> None:
@@ -43,6 +41,7 @@ class Desk:
             "requests": requests,
             "tokens": tokens,
             "habits": self.service.habits,
+            "run_start": self._journal.run_start,
         }
         await self.write(
             {"batch": number, "submitting": about, "step": step, "hold": number, "usd": worst_usd}, sync=True
@@ -72,7 +71,7 @@ class Desk:
         entries: list[Entry] = []
         number, is_cost_known, stop = 0, True, None
         try:
-            async for answer in self.service.answers(state, batch.habits):
+            async for answer in self.service.answers(state, batch.model, batch.habits):
                 number += 1
                 if isinstance(answer.result, LabelwrightError):
                     stop = answer.result
@@ -91,15 +90,16 @@ class Desk:
         await self.end(batch, state.status, is_cost_known=is_cost_known)
         if state.status != "failed":
             notice(f"{batch.step}: {batch.id} {state.status}, with {state.answered:,} of {batch.requests:,} answered.")
-        if stop:
+        if stop and batch.model == self._provider.model:
             raise stop
 
     def _entry(self, batch: OpenBatch, answer: Answer) -> Entry | None:
         key, max_tokens, result = answer
         if isinstance(result, Fault):
-            self._faults[key] += 1
-            if self._faults[key] < _TRIES + 3 * (result.kind == "adapted"):
+            if result.kind == "adapted":  # There are only a few parameters to drop, so this ends by itself.
                 return None
+            if self._book.faults_of(key) + 1 < _TRIES:
+                return {"fault": key}
             return reply_entry(key, batch.step, Reply("error", reason=result.reason), max_tokens) | {"gave_up": True}
         assert isinstance(result, Reply)
         entry = reply_entry(key, batch.step, result, max_tokens)

@@ -19,7 +19,7 @@ from labeler.engine.ledger import Ledger, in_batch, over_budget, price_of, worst
 from labeler.engine.questions import Row, Work
 from labeler.engine.rows import run_without_calls
 from labelwright.console import notice, warn
-from labelwright.errors import Stopped
+from labelwright.errors import InputError, Stopped, writing_to
 from labelwright.settings import Settings
 
 _MOST_EMPTY_ROUNDS = 2
@@ -38,6 +38,8 @@ class _Packed(NamedTuple):
 
 
 class Rounds:
+    limited_by: str | None = None
+
     def __init__(
         self, provider: Provider, journal: Journal, ledger: Ledger, book: BatchBook, settings: Settings
     ) -> None:
@@ -51,6 +53,7 @@ class Rounds:
         self._spans: dict[int, Span] = {}
         self._states: dict[int, State] = {}
         self._may_submit = True
+        self.rows_done = 0
         for batch in book.open.values():
             if batch.provider != self._name:
                 warn(
@@ -77,8 +80,8 @@ class Rounds:
         with closing(Backlog(folder)) as nothing:
             await self._work_off(work.step, nothing)
         while self._run.batch:
-            with closing(Backlog(folder)) as backlog:
-                await run_without_calls(work, partial(asker(backlog.add).ask, work.step), folder)
+            with writing_to(folder), closing(Backlog(folder)) as backlog:
+                await self._list(work, asker(backlog.add), backlog)
                 if not backlog:
                     return
                 if empty_rounds == _MOST_EMPTY_ROUNDS:
@@ -91,6 +94,21 @@ class Rounds:
                 before = self._desk.answers
                 await self._work_off(work.step, backlog)
                 empty_rounds = empty_rounds + 1 if self._desk.answers == before else 0
+
+    async def _list(self, work: Work[Row], asker: Asker, backlog: Backlog) -> None:
+        go_through = partial(run_without_calls, work, partial(asker.ask, work.step), self._journal.path.parent)
+        self.rows_done = work.total - (await go_through()).statuses["pending"]
+        # A reply is found again by its prompt. If that never repeats, round after round would be paid for.
+        if listed := backlog.added:
+            await go_through()
+        if backlog.added > listed:
+            raise InputError(
+                "the prompts differ each time that they are made, so a batch's replies could not be matched to them. "
+                "Take what is random out of the template, and out of the messages of your checks."
+            )
+
+    async def drained(self) -> None:
+        """A batch goes on without us."""
 
     async def close(self) -> None:
         await self._desk.service.close()
@@ -149,15 +167,21 @@ class Rounds:
         queued = sum(other.tokens for other in self._open)
         await self._desk.collect(batch, state)
         self._may_submit, span = True, self._spans.pop(batch.number, None)
+        was_wanted = was_wanted and self._run.batch and batch.model == self._provider.model
+        if state.is_over_queue and batch.requests == 1 and not self._open and self._queue_room < math.inf:
+            raise Stopped(
+                f"the provider's queue has no room for even one request ({state.problem}). Wait for the account's "
+                "other batches to end, or run without --batch."
+            )
         if state.is_over_queue:
             self._queue_limit = _SHARE_OF_QUEUE * (state.queue_limit or math.inf)
             self._queue_room = min(self._queue_limit, _SHARE_AFTER_OVERFLOW * queued)
             notice(f"{batch.id} did not fit the provider's queue, and cost nothing. Smaller batches follow in turn.")
             if span:
                 backlog.put_back(span)
-        elif state.status == "failed" and was_wanted and self._run.batch:
+        elif state.status == "failed" and was_wanted:
             raise Stopped(f"the provider refused {batch.id} ({state.problem}). Mend that, or run without --batch.")
-        elif state.status == "cancelled" and was_wanted and self._run.batch:
+        elif state.status == "cancelled" and was_wanted:
             raise Stopped(f"someone cancelled {batch.id}, so its other requests have not been submitted again.")
         else:
             self._queue_room = min(self._queue_limit, 2 * self._queue_room)

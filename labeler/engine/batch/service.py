@@ -65,7 +65,7 @@ class BatchService(Protocol):
 
     async def cancel(self, batch_id: str) -> None: ...
 
-    def answers(self, state: State, sent_with: Habits) -> AsyncIterator[Answer]:
+    def answers(self, state: State, model: str, sent_with: Habits) -> AsyncIterator[Answer]:
         """In the same order each time. Requests that the batch never got to are left out."""
 
     async def close(self) -> None: ...
