@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from labeler.engine.journal import SUFFIX
+from labeler.engine.parts import parts_of
 from labelwright.files import write_json
 
 
@@ -39,7 +40,8 @@ class JobFiles:
     def paths(self) -> list[Path]:
         """All that may hold a row or a reply, what a kill left half written included. The journal comes last."""
         rewritten = [self.spool, self._record]
-        return [*(path.with_name(f".{path.name}.partial") for path in rewritten), *rewritten, self.journal]
+        partial = [path.with_name(f".{path.name}.partial") for path in rewritten]
+        return [*partial, *rewritten, *parts_of(self.journal), self.journal]
 
     def read(self) -> JobRecord:
         try:

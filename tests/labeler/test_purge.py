@@ -30,6 +30,7 @@ def test_a_named_job_loses_its_rows_and_replies_and_keeps_its_output(ws):
     ws.run("--transport", "direct")
     for name in ("reviews.stdin.jsonl", ".reviews.stdin.jsonl.partial"):
         (CHECKPOINTS / name).write_text('{"text": "item 0"}\n')
+    shutil.copytree(ROOT / "tests/fixtures/parts_v1", CHECKPOINTS / "reviews.parts")
     before = left()
     assert str(JOURNAL) in ws.labeler("purge", "reviews.yaml", "--dry-run").out
     assert left() == before
