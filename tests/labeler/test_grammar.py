@@ -82,6 +82,30 @@ def test_no_sentence_uses_more_than_2000_tokens(ws, variant):
     assert corrections(ws) == [row["err_sentence"] for row in rows]
 
 
+@pytest.mark.parametrize("flags", [[], ["--batch"]])
+@pytest.mark.parametrize(
+    ("is_openai", "thinking", "status"),
+    [(True, 900, "ok"), (True, 3000, "truncated"), (False, 700, "ok"), (False, 1400, "truncated")],
+)
+def test_reasoning_gets_room_only_within_the_2000_tokens(ws, flags, is_openai, thinking, status):
+    """A server that is not OpenAI's shows that it reasons only in a paid call, which counts too."""
+    provider = ws.provider(script=lambda call: as_json(RIGHT), reasoning_tokens=thinking, openai_parameters=is_openai)
+    ws.configure(run={"batch_poll": 0.02})
+    write_jsonl("rows.jsonl", [{"err_sentence": WRONG}])
+    for _ in range(2):
+        ws.labeler("run", "grammar", "--input", "rows.jsonl", "--output", "out.jsonl", *flags)
+        assert ws.statuses() == ["truncated" if flags and not is_openai else status]
+        assert sum(call.usage["total_tokens"] for call in provider.calls if call.usage) <= 2000
+    assert ws.statuses() == ["ok"] or "max_row_tokens" in ws.output()[0]["reason"]
+
+
+def test_a_call_that_reasoning_used_up_counts_towards_the_three_on_a_resume_too(ws):
+    provider = ws.provider(script=lambda call: "네.", reasoning_tokens=50, openai_parameters=False)
+    for _ in range(2):
+        run(ws, "variant=two_turns", "max_tokens=40")
+        assert (len(provider.calls), ws.statuses()) == (3, ["invalid"])
+
+
 def test_metadata_is_stripped_without_a_second_call(ws):
     replies = [
         f"# 최종 출력\n{WRONG}\n\n[수정 보완]\n{HALF_RIGHT}\n\n최종 출력:\n{RIGHT}",
@@ -93,6 +117,7 @@ def test_metadata_is_stripped_without_a_second_call(ws):
         f"{RIGHT} [수정 완료]",
         f"{RIGHT} ※ 두 곳을 고침",
         f"{WRONG}\n{RIGHT}",
+        as_json(RIGHT),
         f'<think>{WRONG}</think>교정된 문장: "{RIGHT}"',
     ]
     for number, reply in enumerate(replies):
