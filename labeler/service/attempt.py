@@ -26,7 +26,7 @@ from labeler.service.store import JobFolder, Record, Tally
 from labeler.tasks.plan import Plan
 from labeler.tasks.task import Row, Task
 from labeler.tasks.task_plan import plan_task
-from labelwright.errors import InputError, Interrupted
+from labelwright.errors import InputError, Interrupted, Stopped
 from labelwright.settings import Settings
 
 _TICK_SECONDS = 0.5
@@ -172,13 +172,14 @@ class Attempt:
             is_last, before = over.is_set(), self.tally
             try:
                 await self._publish(log, engine.ledger)
-            except OSError as error:
+            except (OSError, Stopped) as error:
                 if is_last:
                     raise
                 engine.stop(error)
             self._measure(engine, before)
 
     async def _publish(self, log: ResultLog, ledger: Ledger) -> None:
+        log.flush()
         tally = _tally(log, ledger)
         if tally.result_bytes != self.tally.result_bytes:
             await asyncio.to_thread(log.sync)

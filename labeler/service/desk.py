@@ -96,8 +96,9 @@ class Desk:
         try:
             await job.delete(self.store, only_if_expired=only_if_expired)
         finally:
-            if job.is_deleted and self._jobs.pop(job.folder.id, None) and job.record.key_digest:
-                del self._by_key[job.record.key_digest]
+            if job.is_deleted and job.folder.id in self._jobs:
+                del self._jobs[job.folder.id]
+                self._by_key.pop(job.record.key_digest or "", None)
 
     async def _sweep(self, seconds: float) -> None:
         while True:

@@ -6,11 +6,11 @@ import time
 from labeler.engine.questions import Ask, Check, Outcome, Request
 from labeler.tasks.task import Labelled, Row, Task
 
-_LONG_SECONDS = 0.002
+_LONG_SECONDS = 0.005
 
 
 class PoliteTask(Task):
-    """After each long stretch of CPU, it leaves the loop to the others for as long again."""
+    """After each long stretch of work, it leaves the loop to the others for as long again."""
 
     def __init__(self, task: Task) -> None:
         self._task, self.options = task, task.options
@@ -27,7 +27,7 @@ class PoliteTask(Task):
             nonlocal began
 
             def timed_check(text: str) -> object:
-                check_began = time.thread_time()
+                check_began = time.monotonic()
                 try:
                     return check(text)
                 finally:
@@ -46,7 +46,7 @@ class PoliteTask(Task):
             self._ran_since(began)
 
     def _ran_since(self, began: float | None) -> None:
-        if began is not None and (seconds := time.thread_time() - began) > _LONG_SECONDS:
+        if began is not None and (seconds := time.monotonic() - began) > _LONG_SECONDS:
             self._rests_until = max(self._rests_until, time.monotonic()) + seconds
 
     async def _rested(self) -> float:
@@ -54,4 +54,4 @@ class PoliteTask(Task):
             async with self._queue:
                 while (left := self._rests_until - time.monotonic()) > 0:
                     await asyncio.sleep(max(left, _LONG_SECONDS))
-        return time.thread_time()
+        return time.monotonic()

@@ -24,7 +24,7 @@ class Progress(_Answer):
     """Counts of rows."""
 
     total: int
-    done: int = Field(0, description="Rows with a result, failed ones included.")
+    done: int = Field(default=0, description="Rows with a result, failed ones included.")
     failed: int = 0
 
 
@@ -32,9 +32,11 @@ class Spend(_Answer):
     """Over all of a job's resumes."""
 
     usd: float = 0.0
-    unconfirmed_usd: float = Field(0.0, description="The most that calls whose bill has not come back can add.")
+    unconfirmed_usd: float = Field(default=0.0, description="The most that calls whose bill has not come back can add.")
     calls: int = 0
-    unpriced_calls: int = Field(0, description="Calls that `usd` leaves out, as the model's price is not configured.")
+    unpriced_calls: int = Field(
+        default=0, description="Calls that `usd` leaves out, as the model's price is not configured."
+    )
     input_tokens: int = 0
     output_tokens: int = 0
 

@@ -34,5 +34,5 @@ def limit_per_minute(gate: Gate, unit: Unit, ceiling: float | None) -> float | N
     for member in gate.members:
         learned = 60 * (member.pacer.learned[unit].measured or 0)
         limits.append(member.pacer.stated[unit].per_minute or learned)
-    known = [limit for limit in (all(limits) and sum(limits), ceiling) if limit]
+    known = [limit for limit in (sum(limits) if all(limits) else None, ceiling) if limit]
     return round(min(known), 1) if known else None

@@ -107,4 +107,4 @@ class FileOrder(Order):
 
 class Resumption(_Request):
     budget: Budget = None
-    retry_failed: bool = Field(False, description="Ask again for every failed row, and not only for `error` ones.")
+    retry_failed: bool = Field(default=False, description="Ask again for every failed row, not only `error` ones.")

@@ -15,6 +15,7 @@ from labelwright.errors import cannot_write
 from labelwright.files import atomic_write, json_line
 
 _MOST_REASONS = 20
+_BUFFER_BYTES = 2**16
 _OPENING = b'{"cursor":%d,'
 
 
@@ -26,6 +27,7 @@ class ResultLog:
         self.failures: dict[int, tuple[str, str]] = {}
         self.reasons: Counter[str] = Counter()
         self.done = self.end = 0
+        self._unwritten = bytearray()
         self._file = path.open("ab", buffering=0)
         with path.open("rb") as file:
             for line in file:
@@ -40,14 +42,18 @@ class ResultLog:
 
     def add(self, position: int, record: dict[str, Any]) -> None:
         line = b'%b"row":%d,%b' % (_OPENING % self.end, position + 1, json_line(record)[1:])
-        try:
-            unwritten = memoryview(line)
-            while unwritten:
-                unwritten = unwritten[self._file.write(unwritten) :]
-        except OSError as error:
-            self._file.truncate(self.end)
-            raise cannot_write("the job's results", error) from None
+        self._unwritten += line
         self._count(position, record, len(line))
+        # After a kill a label comes from the journal again, but a failure might be paid for again.
+        if record["status"] != "ok" or len(self._unwritten) > _BUFFER_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        try:
+            while self._unwritten:
+                del self._unwritten[: self._file.write(self._unwritten)]
+        except OSError as error:
+            raise cannot_write("the job's results", error) from None
 
     def _count(self, position: int, record: dict[str, Any], length: int) -> None:
         self.done += self.offsets[position] < 0

@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args
 
 from fastapi import FastAPI, Header, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.responses import PlainTextResponse
 
@@ -137,8 +138,8 @@ def _body(models: dict[str, str]) -> dict[str, Any]:
 
 
 def _body_schemas() -> dict[str, Any]:
-    tasks = [InlineTask, *OPEN_KINDS.values()]
-    models = [RowsOrder, RowOrder, FileOrder, *tasks]
+    tasks: list[type[BaseModel]] = [InlineTask, *OPEN_KINDS.values()]
+    models: list[type[BaseModel]] = [RowsOrder, RowOrder, FileOrder, *tasks]
     described = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}")
     schemas: dict[str, Any] = described[1]["$defs"]
     for order in (RowsOrder, RowOrder):
