@@ -35,7 +35,7 @@ class Spend(_Answer):
     unconfirmed_usd: float = Field(default=0.0, description="The most that calls whose bill has not come back can add.")
     calls: int = 0
     unpriced_calls: int = Field(
-        default=0, description="Calls that `usd` leaves out, as the model's price is not configured."
+        default=0, description="Calls that `usd` leaves out, for want of a price."
     )
     input_tokens: int = 0
     output_tokens: int = 0
