@@ -22,6 +22,8 @@ from labelwright.errors import InputError, Interrupted, cannot_write
 _LAST_RESPONSE_SECONDS = 5
 # A process manager may pass on a signal that we also get directly.
 _SAME_SIGNAL_SECONDS = 0.5
+# Spelt out, or FastAPI would give an error the media type of its route.
+_PROBLEM = {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}}
 
 _Hook = Callable[[], Awaitable[None]] | None
 
@@ -44,10 +46,10 @@ def base_app(token: str) -> FastAPI:
         docs_url=None,  # FastAPI's own pages load their scripts from elsewhere.
         redoc_url=None,
         redirect_slashes=False,
-        responses={"4XX": {"model": Problem, "description": "What is wrong, and how to fix it"}},
+        responses={"4XX": {"description": "What is wrong, and how to fix it", "content": _PROBLEM}},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.body_limits, app.state.body_schemas = {}, {}
+    app.state.body_limits, app.state.body_schemas = {}, {"Problem": Problem.model_json_schema()}
     app.add_middleware(Guard, token=token, body_limits=app.state.body_limits)
     for kind in (HTTPException, RequestValidationError, InputError, OSError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)

@@ -34,9 +34,7 @@ class Spend(_Answer):
     usd: float = 0.0
     unconfirmed_usd: float = Field(default=0.0, description="The most that calls whose bill has not come back can add.")
     calls: int = 0
-    unpriced_calls: int = Field(
-        default=0, description="Calls that `usd` leaves out, for want of a price."
-    )
+    unpriced_calls: int = Field(default=0, description="Calls that `usd` leaves out, for want of a price.")
     input_tokens: int = 0
     output_tokens: int = 0
 
