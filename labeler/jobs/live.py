@@ -108,7 +108,7 @@ class LiveJob:
             if self._owns_gate:
                 progress.show()
             with suppress(TimeoutError):
-                await asyncio.wait_for(over.wait(), _TICK_SECONDS)
+                await asyncio.wait_for(over.wait(), _TICK_SECONDS if self._owns_gate else None)
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:
