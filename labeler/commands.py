@@ -157,7 +157,7 @@ def _export(arguments: Namespace) -> None:
 def _purge(arguments: Namespace) -> None:
     from labeler.jobs.purge import purge
 
-    run_to_end(purge(arguments.job, arguments.older_than, _settings(arguments), dry_run=arguments.dry_run))
+    purge(arguments.job, arguments.older_than, _settings(arguments), dry_run=arguments.dry_run)
 
 
 def _serve(arguments: Namespace) -> None:

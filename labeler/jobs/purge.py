@@ -20,7 +20,7 @@ from labelwright.settings import Settings
 _LOCK_SECONDS = 0.5
 
 
-async def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: bool) -> None:
+def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: bool) -> None:
     if name is None and days is None:
         raise InputError("name the job to purge, or give --older-than DAYS. `labeler status` lists the jobs.")
     checkpoints = settings.paths.checkpoints
