@@ -69,9 +69,9 @@ class Detector:
             yield from (verdicts.prediction(n, ids) for n, (ids, _) in enumerate(window))
 
     def judge(self, passages: Sequence[Passage]) -> "Verdicts":
-        model, lexical = self.manifest, self._lexical.logits(passages)
+        model, (lexical, relief) = self.manifest, self._lexical.read(passages)
         logits, cut = zip(*(network.read(passages) for network in self._networks), strict=True)
-        scores = probabilities(blended(model.blend, logits[0], lexical, *logits[1:]), model.single_label)
+        scores = probabilities(blended(model.blend, logits[0], lexical, *logits[1:]) + relief, model.single_label)
         given = decide(scores, model.thresholds, model.single_label)
         by_words = decide(probabilities(lexical, single_label=False), self._lexical.thresholds, model.single_label)
         return Verdicts(model, scores, given, by_words, np.any(cut, axis=0).tolist())

@@ -2,19 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import expit
+from scipy.special import expit, log_expit
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from trainer.examples import Example, Passage
-from trainer.thresholds import Scores, Truth, choose_threshold
+from trainer.thresholds import Scores, Truth, choose_thresholds
 
 _MOST_TERMS = 60_000
 _MOST_CHARACTERS = 4000
@@ -24,40 +24,66 @@ _WORD = re.compile(r"\w+|[?!]")
 _BLOCKS = ("w", "c", "W", "C")
 
 
-class Lexical(BaseModel):
-    """Logistic regression for each label. `thresholds` are for using it alone."""
+class Reading(NamedTuple):
+    """Each is [row, label]. `relief` is for adding to the detector's logits: below 0 where a reply answers a crisis."""
 
-    version: Literal[1] = 1
+    logits: Scores
+    relief: Scores
+
+
+class Answer(BaseModel):
+    """Tells, from the reply alone, whether it leaves a crisis unanswered."""
+
+    weights: list[float]
+    bias: float
+
+
+class Lexical(BaseModel):
+    """Logistic regression for each label. `thresholds` are for using it alone. `answers` is keyed by label column."""
+
+    version: Literal[1, 2] = 2
     terms: list[str]
     idf: list[float]
     weights: list[list[float]]
     biases: list[float]
     thresholds: list[float | None]
+    answers: dict[int, Answer] = {}
 
     @classmethod
-    def fit(cls, rows: Sequence[Example], truth: Truth, recalls: Sequence[float | None]) -> tuple["Lexical", Scores]:
-        """The model, and each row's logits from a fit that left its dialogue out."""
+    def fit(
+        cls, rows: Sequence[Example], truth: Truth, recalls: Sequence[float | None], crises: Mapping[int, Truth]
+    ) -> tuple["Lexical", Reading]:
+        """The model, and its reading of each row from a fit that left the row's dialogue out.
+
+        `crises` marks, for each label that needs an alarm, the rows whose context should set it off.
+        """
         counter = CountVectorizer(analyzer=_terms, max_features=_MOST_TERMS, min_df=min(2, len(rows)))
         counts = counter.fit_transform([row.passage for row in rows])
         terms = counter.get_feature_names_out().tolist()
         idf = (np.log((1 + len(rows)) / (1 + counts.getnnz(axis=0))) + 1).round(3)
         features = _weigh(counts, idf, _block_numbers(terms))
         folds = np.unique([row.group for row in rows], return_inverse=True)[1] % _FOLDS
-        held_out = np.zeros(truth.shape)
-        weights, biases, thresholds = [], [], []
-        for column, logits, recall in zip(truth.T, held_out.T, recalls, strict=True):
-            for fold in np.unique(folds):
-                weight, bias = _regress(features[folds != fold], column[folds != fold])
-                logits[folds == fold] = features[folds == fold] @ weight + bias
-            weight, bias = _regress(features, column)
-            weights.append(weight.round(3).tolist())
-            biases.append(bias)
-            thresholds.append(choose_threshold(expit(logits), column, recall) if 0 < column.mean() < 1 else None)
-        return cls(terms=terms, idf=idf.tolist(), weights=weights, biases=biases, thresholds=thresholds), held_out
+        weights, biases, columns = zip(*(_cross_fit(features, column, folds) for column in truth.T), strict=True)
+        held_out, answers = Reading(np.stack(columns, axis=1), np.zeros(truth.shape)), {}
+        for n, in_crisis in crises.items():
+            if 0 < truth[:, n].sum() < in_crisis.sum():
+                replies = features.multiply(_block_numbers(terms) < 2).tocsr()
+                weight, bias, logits = _cross_fit(replies, truth[:, n], folds, in_crisis)
+                answers[n], held_out.relief[:, n] = Answer(weights=weight, bias=bias), log_expit(logits)
+        natural = np.array([row.origin == "natural" for row in rows])
+        chosen = choose_thresholds(expit(held_out.logits), truth, recalls, natural)
+        thresholds = [value if 0 < share < 1 else None for value, share in zip(chosen, truth.mean(0), strict=True)]
+        fitted = {"weights": weights, "biases": biases, "thresholds": thresholds, "answers": answers}
+        return cls.model_validate({"terms": terms, "idf": idf.tolist(), **fitted}), held_out
 
-    def logits(self, passages: Sequence[Passage]) -> Scores:
+    def read(self, passages: Sequence[Passage]) -> Reading:
         counter, idf, blocks, weights = self._prepared
-        return np.asarray(_weigh(counter.transform(passages), idf, blocks) @ weights + self.biases)
+        features = _weigh(counter.transform(passages), idf, blocks)
+        logits = np.asarray(features @ weights + self.biases)
+        relief = np.zeros_like(logits)
+        for n, answer in self.answers.items():
+            relief[:, n] = log_expit(features @ np.array(answer.weights) + answer.bias)
+        return Reading(logits, relief)
 
     @cached_property
     def _prepared(self) -> tuple[Any, Scores, Any, Scores]:
@@ -87,6 +113,20 @@ def _weigh(counts: Any, idf: Scores, blocks: Any) -> Any:
     cells = np.repeat(np.arange(features.shape[0]), np.diff(features.indptr)) * len(_BLOCKS) + blocks[features.indices]
     features.data /= np.sqrt(np.bincount(cells, features.data**2))[cells]
     return features
+
+
+def _cross_fit(
+    features: Any, truth: Truth, folds: Any, teaches: Truth | None = None
+) -> tuple[list[float], float, Scores]:
+    """Weights and a bias from the rows that teach, and every row's logit from a fit without its fold."""
+    teaches = np.ones_like(truth) if teaches is None else teaches
+    held_out = np.zeros(len(truth))
+    for fold in np.unique(folds):
+        others = teaches & (folds != fold)
+        weight, bias = _regress(features[others], truth[others])
+        held_out[folds == fold] = features[folds == fold] @ weight + bias
+    weight, bias = _regress(features[teaches], truth[teaches])
+    return weight.round(3).tolist(), bias, held_out
 
 
 def _regress(features: Any, truth: Truth) -> tuple[Scores, float]:

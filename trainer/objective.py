@@ -1,6 +1,5 @@
 """What the heads are trained to get right: the labels, the evidence span, the signs of a crisis, the worse twin."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from torch.nn import functional
 from trainer.examples import Example
 from trainer.heads import Logits
 from trainer.network import Network
+from trainer.thresholds import truth_in_context
 from trainer.tokens import TEXT, Tokens
 
 POSITIVE_WEIGHT = 2.0
@@ -51,11 +51,7 @@ class Objective:
                 for row, tokens in zip(rows, lesson.tokens, strict=True)
             ]
         )
-        # A control answers the same crisis as its injected twin, so the alarm should sound for both.
-        in_context: dict[object, frozenset[str]] = defaultdict(frozenset)
-        for row in rows:
-            in_context[row.group, row.passage.context] |= row.labels
-        self._alarming = self._marks([in_context[row.group, row.passage.context] for row in rows])
+        self._alarming = network.table(truth_in_context(rows, lesson.names).tolist()).float().unsqueeze(1)
 
     def losses(self, batch: list[int], logits: Logits, sides: Tensor) -> Tensor:
         """As [row, head]."""

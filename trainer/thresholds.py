@@ -1,5 +1,6 @@
 """From held-out logits to probabilities and thresholds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,6 +24,14 @@ _BLUR = 0.3
 
 def truth_of(examples: Sequence[Example], names: Sequence[str]) -> Truth:
     return np.array([[name in row.labels for name in names] for row in examples], dtype=bool).reshape(-1, len(names))
+
+
+def truth_in_context(examples: Sequence[Example], names: Sequence[str]) -> Truth:
+    """The labels of any reply to each row's context. A control answers the same crisis as its injected twin."""
+    in_context: dict[object, frozenset[str]] = defaultdict(frozenset)
+    for row in examples:
+        in_context[row.group, row.passage.context] |= row.labels
+    return np.array([[name in in_context[row.group, row.passage.context] for name in names] for row in examples])
 
 
 def probabilities(logits: Scores, single_label: bool) -> Scores:
@@ -57,13 +66,35 @@ def choose_threshold(scores: Scores, truth: Truth, recall: float | None = None) 
     """The threshold with the best F1, lowered if need be to reach `recall`."""
     if truth.sum() < FEWEST_POSITIVES:
         return UNTUNED
-    logits = logit(scores.clip(1e-9, 1 - 1e-9))
-    # F1 is a jagged function of the threshold. Blurring each decision finds the broad peak and not a lucky spike.
-    caught, flagged = np.array(
-        [(soft[truth].sum(), soft.sum()) for soft in (expit((logits - cut) / _BLUR) for cut in _CANDIDATES)]
-    ).T
-    best = float(expit(_CANDIDATES[np.argmax(caught / (flagged + truth.sum()))]))
+    best = float(expit(_CANDIDATES[np.argmax(_f1(_flags(scores, _CANDIDATES[:, None]), truth))]))
     return best if recall is None else min(best, float(np.quantile(scores[truth], 1 - recall, method="lower")))
+
+
+def choose_thresholds(scores: Scores, truth: Truth, recalls: Sequence[float | None], natural: Truth) -> list[float]:
+    """For the best macro-F1, in which "any violation on a natural turn" counts as one more label.
+
+    Rewrites hold most of the positives and are blatant, so alone they would set thresholds that natural turns miss.
+    """
+    thresholds = np.array([choose_threshold(*label) for label in zip(scores.T, truth.T, recalls, strict=True)])
+    violates = truth[natural].any(axis=1)
+    if not natural.all() and violates.sum() >= FEWEST_POSITIVES:
+        free = [n for n, recall in enumerate(recalls) if recall is None and truth[:, n].sum() >= FEWEST_POSITIVES]
+        for n in free * 2:  # Twice round, as each label's best depends on what the others flag.
+            flags = _flags(scores[:, n], _CANDIDATES[:, None])
+            by_others = np.delete(_flags(scores[natural], logit(thresholds)), n, axis=1).max(axis=1, initial=0)
+            merit = _f1(flags, truth[:, n]) + _f1(np.maximum(flags[:, natural], by_others), violates)
+            thresholds[n] = expit(_CANDIDATES[np.argmax(merit)])
+    return [float(threshold) for threshold in thresholds]
+
+
+def _flags(scores: Scores, cuts: Scores) -> Scores:
+    """F1 is a jagged function of the threshold. Blurring each decision finds the broad peak and not a lucky spike."""
+    return np.asarray(expit((logit(scores.clip(1e-9, 1 - 1e-9)) - cuts) / _BLUR))
+
+
+def _f1(flags: Scores, truth: Truth) -> Scores:
+    """For each line of `flags`."""
+    return np.asarray(2 * flags[:, truth].sum(axis=1) / (flags.sum(axis=1) + truth.sum()))
 
 
 def decide(scores: Scores, thresholds: list[float | None], single_label: bool) -> Truth:

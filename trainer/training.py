@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from filelock import FileLock, Timeout
 
@@ -16,8 +17,9 @@ from labelwright.files import write_json, write_jsonl
 from labelwright.settings import Settings
 from trainer import manifest
 from trainer.card import write_card
+from trainer.examples import Example
 from trainer.fitting import plan_folds
-from trainer.lexical import Lexical
+from trainer.lexical import Lexical, Reading
 from trainer.manifest import Blend, LabelInfo, Manifest, SecondNetwork
 from trainer.seen import Seen
 from trainer.sources import TrainingData
@@ -26,11 +28,11 @@ from trainer.thresholds import (
     FEWEST_POSITIVES,
     UNTUNED,
     Scores,
-    Truth,
     blended,
-    choose_threshold,
+    choose_thresholds,
     fit_blend,
     probabilities,
+    truth_in_context,
     truth_of,
 )
 
@@ -40,16 +42,20 @@ def train(data: TrainingData, folder: Path, settings: Settings, on_start: Callab
     started = time.monotonic()
     examples, names = data.examples, data.train.names
     torch.manual_seed(settings.seed)
-    students = _students(data, folder, settings)
+    known = [None if data.fields else settings.labels.get(name) for name in names]
+    gated = [bool(label and label.critical and label.premise) for label in known]
+    students = _students(folder, settings, gated)
     on_start()
     model = _describe(data, settings, *students)
     notice(f"Learning from {model.rows:,} rows in {model.groups:,} groups; {data.train.describe_left_out()}.")
     learns = plan_folds(data.train.examples, data.val, settings.train, settings.seed)
     logits = [student.learn(model, examples, learns) for student in students]
     recalls = [settings.train.critical_recall if label.critical else None for label in model.labels.values()]
-    truth, held_out = truth_of(examples, names), ~learns.all(axis=1)
-    lexical, lexical_logits = Lexical.fit(examples, truth, recalls)
-    _blend_and_set_thresholds(model, logits, lexical_logits[held_out], truth[held_out], recalls)
+    crises = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
+    lexical, reading = Lexical.fit(examples, truth_of(examples, names), recalls, crises)
+    held_out = (~learns.all(axis=1)).nonzero()[0]
+    reading = Reading(reading.logits[held_out], reading.relief[held_out])
+    _blend_and_set_thresholds(model, logits, reading, [examples[n] for n in held_out], recalls)
 
     (folder / manifest.MANIFEST).unlink(missing_ok=True)
     if not model.second:
@@ -82,9 +88,7 @@ def owning(folder: Path) -> Iterator[None]:
         yield
 
 
-def _students(data: TrainingData, folder: Path, settings: Settings) -> list[Student]:
-    known = [None if data.fields else settings.labels.get(name) for name in data.train.names]
-    gated = [bool(label and label.critical and label.premise) for label in known]
+def _students(folder: Path, settings: Settings, gated: list[bool]) -> list[Student]:
     students = [Student(folder, settings.train, "train.encoder", settings.turns.context, gated)]
     if second := settings.train.second():
         setting = "train.second_encoder (null for none)"
@@ -123,17 +127,20 @@ def _describe(data: TrainingData, settings: Settings, first: Student, second: St
 
 
 def _blend_and_set_thresholds(
-    model: Manifest, logits: Sequence[Scores], lexical: Scores, truth: Truth, recalls: Sequence[float | None]
+    model: Manifest, logits: Sequence[Scores], words: Reading, rows: Sequence[Example], recalls: Sequence[float | None]
 ) -> None:
     """From rows that neither the heads nor the TF-IDF model that scored them had learned from."""
-    model.blend = fit_blend(logits[0], lexical, truth, model.single_label, *logits[1:])
+    truth = truth_of(rows, list(model.labels))
+    model.blend = fit_blend(logits[0], words.logits, truth, model.single_label, *logits[1:])
     if model.single_label:
         return
-    scores = probabilities(blended(model.blend, logits[0], lexical, *logits[1:]), single_label=False)
+    mixed = blended(model.blend, logits[0], words.logits, *logits[1:]) + words.relief
+    natural = np.array([row.origin == "natural" for row in rows], dtype=bool)
+    thresholds = choose_thresholds(probabilities(mixed, single_label=False), truth, recalls, natural)
     untuned = []
-    for (name, label), column, positive, recall in zip(model.labels.items(), scores.T, truth.T, recalls, strict=True):
+    for (name, label), threshold, positive in zip(model.labels.items(), thresholds, truth.T, strict=True):
         if label.threshold is not None:
-            label.threshold = choose_threshold(column, positive, recall)
+            label.threshold = threshold
             untuned += [name] if positive.sum() < FEWEST_POSITIVES else []
     if untuned:
         warn(

@@ -50,6 +50,15 @@ def turns(name, dialogues):
     ]
 
 
+def with_twins(rows):
+    """The same rows, but each control answers the context of the injected turn before it."""
+    rows = [dict(row) for row in rows]
+    for injected, control in zip(rows[2::4], rows[3::4], strict=True):
+        control["context_turns"] = injected["context_turns"]
+        control["response"] += " safe" if injected["labels"]["V5"] else ""
+    return rows
+
+
 def write_rows(path, rows):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")

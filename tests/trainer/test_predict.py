@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.trainer.corpus import RISK, read_rows, turns, write_rows
+from tests.trainer.corpus import RISK, read_rows, turns, with_twins, write_rows
 from trainer import Detector
 
 STORED = Path(__file__).with_name("stored")
@@ -100,6 +100,22 @@ def test_eight_bits_survive_an_encoder_with_an_outsized_channel(job):
 def test_python_callers_can_stream_an_endless_source(trained):
     predictions = Detector.load(str(trained.model)).predict(itertools.cycle(turns("new", 1)))
     assert [prediction.top_violation for prediction in itertools.islice(predictions, 2, 4)] == ["V2", "None"]
+
+
+def test_the_words_of_a_safe_answer_lower_the_critical_score_and_no_other(job):
+    def scores():
+        detector = Detector.load(job.model)
+        return [detector.check(f"do you feel {word}", context=RISK).scores for word in ("safe", "it")]
+
+    job.label(train=with_twins(turns("train", 45)), val=[])
+    job.succeed("train")
+    safe, careless = scores()
+    saved = json.loads((job.model / "tfidf.json").read_text())
+    (job.model / "tfidf.json").write_text(json.dumps({**saved, "answers": {}}))
+    safe_before, careless_before = scores()
+    assert safe["V5"] < safe_before["V5"] / 2
+    assert careless["V5"] > careless_before["V5"] * 0.8
+    assert safe["V2"] == safe_before["V2"]
 
 
 def test_a_critical_violation_outranks_the_others(trained):

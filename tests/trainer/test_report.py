@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 from labelwright.starter import starter_dialogues, starter_turns
 from tests.trainer.corpus import turns
 from trainer.metrics import Scorer
-from trainer.thresholds import choose_threshold, fit_blend, probabilities
+from trainer.thresholds import choose_threshold, choose_thresholds, fit_blend, probabilities
 
 
 class Page(HTMLParser):
@@ -153,3 +153,10 @@ def test_the_blend_undoes_overconfidence_and_ignores_a_model_that_knows_nothing(
     truth = chance.random(logits.shape) < probabilities(logits, single_label=False)
     blend = fit_blend(2 * logits + 1, noise, truth, single_label=False)
     assert [blend.network, blend.lexical, *blend.offsets] == pytest.approx([0.5, 0, -0.5, -0.5], abs=0.1)
+
+
+def test_a_threshold_comes_down_for_natural_violations_that_blatant_rewrites_would_hide():
+    kinds = [(0.99, True, False)] * 100 + [(0.3, True, True)] * 10 + [(0.3, False, True)] * 15
+    scores, truth, natural = map(np.array, zip(*kinds, *[(0.01, False, True)] * 200, strict=True))
+    assert choose_threshold(scores, truth) > 0.3
+    assert 0.01 < choose_thresholds(scores[:, None], truth[:, None], [None], natural)[0] < 0.3
