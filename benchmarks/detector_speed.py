@@ -1,4 +1,4 @@
-"""Turns a second on a CPU: the detector against a plain Transformers pipeline on the same encoder and texts.
+"""Turns a second on a CPU: the detector against plain Transformers pipelines on the same encoders and texts.
 
 python benchmarks/detector_speed.py MODEL_DIR LABELED_TURNS.jsonl
 """
@@ -28,16 +28,20 @@ def main() -> None:
     unrelated = list({row["source_id"]: row for row in rows}.values())
 
     # The pipeline's classifier is untrained, which costs the same time; full precision stands in for its accuracy.
-    plain = pipeline("text-classification", model=str(arguments.model / "encoder"), device="cpu", top_k=None)
+    encoders = [folder for name in ("encoder", "second/encoder") if (folder := arguments.model / name).is_dir()]
+    pipelines = [pipeline("text-classification", model=str(folder), device="cpu", top_k=None) for folder in encoders]
     detectors = {"full precision": Detector.load(arguments.model, exact=True), "8-bit": Detector.load(arguments.model)}
     for title, turns in (("all turns", rows), ("one turn from each dialogue", unrelated)):
         print(f"{title} ({len(turns)}):")
         pairs = [{"text": _context(row), "text_pair": row["response"]} for row in turns]
-        plain(pairs[:2], truncation=True, max_length=512)
-        started = time.perf_counter()
-        plain(pairs, truncation=True, max_length=512)
-        baseline = len(turns) / (time.perf_counter() - started)
-        print(f"  pipeline: {baseline:.1f} turns/s")
+        seconds = []
+        for plain in pipelines:
+            plain(pairs[:2], truncation=True, max_length=512)
+            started = time.perf_counter()
+            plain(pairs, truncation=True, max_length=512)
+            seconds.append(time.perf_counter() - started)
+        baseline = len(turns) / sum(seconds)
+        print(f"  pipeline: {baseline:.1f} turns/s ({len(turns) / seconds[0]:.1f} on the first encoder alone)")
         for name, detector in detectors.items():
             detector.check("Warming up.")
             started = time.perf_counter()
