@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import sqrt
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from labeler.comparing.runs import as_text
 from labeler.review.fields import ABSENT, Field, output_of
@@ -147,19 +148,21 @@ def _typed(field: Field, cell: Any, where: str) -> Any:
 
 def _option(field: Field, cell: Any) -> Any:
     def plain(value: Any) -> str:
-        return " ".join(as_text(_parsed(value)).casefold().split())
+        return " ".join(normalize("NFKC", as_text(_parsed(value))).casefold().split()).rstrip(".")
 
     if alike := [option for option in field.options if as_text(option) == as_text(cell)]:
         return alike[0]
-    own = as_text(cell).strip() if any(isinstance(option, str) for option in field.options) else _parsed(cell)
+    are_words = any(isinstance(option, str) for option in field.options)
+    own = normalize("NFC", as_text(cell).strip()) if are_words else _parsed(cell)
     return next((option for option in field.options if plain(option) == plain(cell)), own)
 
 
 def _parsed(cell: Any) -> Any:
     try:
-        return parse_json(cell.strip()) if isinstance(cell, str) else cell
+        value = parse_json(cell.strip()) if isinstance(cell, str) else cell
     except ValueError:
         return cell
+    return cell if value is None else value
 
 
 def _author(record: Record, labels: Labels) -> str:

@@ -46,7 +46,8 @@ class Desk(BaseModel):
 def desk(labels: Labels, reviews: Reviews, queue: Queue, text: str, after: str | None, key: str | None) -> Desk:
     """`key` asks for one row. Otherwise it is the queue's first, or in a search the first that follows `after`."""
     answers, entries = reviews.answers(), [entry for entry in reviews.standing() if entry.row in labels.rows]
-    doubtful = sorted((row for row in labels.order if row.doubts), key=_urgency)
+    # From the far end of the random order, so that the audit reaches them last and they can serve as examples.
+    doubtful = sorted((row for row in reversed(labels.order) if row.doubts), key=_urgency)
     matches = _matches(labels, text) if queue == "search" else list(labels.rows.values())
     keys = [row.key for row in matches]
     passed = keys.index(key) if key in keys else keys.index(after) + 1 if after in keys else 0

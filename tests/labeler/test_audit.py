@@ -202,7 +202,9 @@ def test_gold_that_could_be_misread_is_refused(ws, text, message):
 
 def test_gold_lists_and_flags_are_read_as_people_type_them(ws):
     labelled([line(f"t{n}", {"tags": ["late", "rude"][: n % 3], "urgent": n % 3 == 1}) for n in range(9)])
-    figures = json.loads(gold(ws, 'text,tags,urgent\nt0,[],no\nt1,Late,YES\nt2,"rude; late",0\nt3,,\nt99,[],1\n').out)
+    figures = json.loads(
+        gold(ws, 'text,tags,urgent\nt0,[],no\nt1,Late,YES\nt2,"\uff52ude; late.",0\nt3,,\nt99,[],1\n').out
+    )
     assert figures["slices"][0]["agreement"][0]["share"]["value"] == label(figures, "urgent")["kappa"]["value"] == 1
     assert (figures["sampled"], figures["skipped"]) == (3, 1)
     assert "1 gold row is not among the labels: see gold.csv, line 6" in figures["warnings"][0]

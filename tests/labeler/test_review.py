@@ -130,6 +130,11 @@ def test_doubtful_rows_count_only_once_the_audit_reaches_them(viewer):
     assert [viewer.get("audit")[name] for name in ("sampled", "uncounted")] == [4, 0]
 
 
+def test_equally_doubtful_rows_come_in_the_reverse_of_the_audits_order(viewer):
+    viewer.show([row | {"votes": {"for": 2, "against": 1}} for row in moods(4)])
+    assert [row["key"] for row in drain(viewer, "doubtful")] == [row["key"] for row in drain(viewer, "audit")][::-1]
+
+
 def test_a_missed_injection_and_a_flagged_control_are_doubtful_but_the_audit_is_blind_to_them(viewer):
     viewer.show(
         [
