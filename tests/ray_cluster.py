@@ -1,4 +1,7 @@
-"""`python -m tests.ray_cluster`: two Ray nodes on loopback. Prints their address, and runs until its input ends."""
+"""`python -m tests.ray_cluster`: two Ray nodes on loopback. Prints their address, and runs until its input ends.
+
+A line of input kills the second node.
+"""
 
 import sys
 
@@ -9,8 +12,9 @@ if __name__ == "__main__":
     from ray.cluster_utils import Cluster
 
     cluster = Cluster()
-    for _ in range(2):
-        cluster.add_node(num_cpus=1, object_store_memory=80 * 2**20)
+    head, second = (cluster.add_node(num_cpus=1, object_store_memory=80 * 2**20) for _ in range(2))
     print(cluster.address, flush=True)
+    if sys.stdin.readline():
+        cluster.remove_node(second, allow_graceful=False)
     sys.stdin.read()
     cluster.shutdown()

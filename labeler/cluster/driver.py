@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from labeler.cluster.hub import Hub, Progress
-from labeler.cluster.joining import join
+from labeler.cluster.joining import joined
 from labeler.cluster.worker import Order, label_part
 from labeler.engine.asker import Asker, Fetch
 from labeler.engine.calls import prompt_bytes
@@ -36,6 +36,7 @@ _SECONDS_BETWEEN_LOOKS = 1.0
 class Driver:
     def __init__(self, order: Order, address: str, workers: int | None, parts: Parts, ledger: Ledger) -> None:
         self._order, self._address, self._workers, self._parts, self._ledger = order, address, workers, parts, ledger
+        self._cluster = ExitStack()
         self._hub: Any = None
         self._running: dict[asyncio.Future[Any], Path] = {}
         self._error: Exception | None = None
@@ -76,6 +77,7 @@ class Driver:
         if rows:
             await self._send(rows, known)
         await self._until_fewer_than(1)
+        await self.close()
         # What the other parts were lent and did not spend is still there for the ordinary run.
         if self._error and not isinstance(self._error, OverBudget):
             raise self._error
@@ -90,8 +92,8 @@ class Driver:
         """A part that is still open stays on disk for the next run."""
         for future in self._running:
             future.cancel()
-        if self._hub is not None:
-            ray.shutdown()
+        self._hub = None
+        self._cluster.close()
 
     def _part_size(self) -> int:
         if self._hub is None:
@@ -100,7 +102,8 @@ class Driver:
 
     async def _send(self, rows: list[Any], known: dict[str, Entry]) -> None:
         if self._hub is None:
-            self._workers, settings = join(self._address, self._workers), self._order.settings
+            self._workers = self._cluster.enter_context(joined(self._address, self._workers))
+            settings = self._order.settings
             left = math.inf if settings.run.budget is None else settings.run.budget - self._ledger.committed_usd
             self._hub = self._start_hub(left)
         await self._until_fewer_than(self._workers or 1)
@@ -110,8 +113,9 @@ class Driver:
             self._running[asyncio.ensure_future(task.remote(self._order, self._hub, journal, rows))] = journal
 
     def _start_hub(self, dollars_left: float) -> Any:
-        # On the driver's node, so that losing another node costs only its parts.
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        # On the driver's node, so that losing another node costs only its parts. Ray ignores a soft wish for
+        # an actor that takes no CPU.
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         settings = self._order.settings
         hub: Any = ray.remote(Hub).options(num_cpus=0, scheduling_strategy=here)
         return hub.remote(settings.run, len(settings.llm.members), dollars_left)

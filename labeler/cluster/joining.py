@@ -4,6 +4,9 @@ import logging
 import os
 import signal
 import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from urllib.parse import urlsplit
 
 from labelwright.errors import InputError, missing_extra
@@ -25,21 +28,35 @@ def import_ray(*, on_loopback: bool) -> None:
     Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
 
 
-def join(address: str, workers: int | None) -> int:
-    """Returns how many workers to use."""
+@contextmanager
+def joined(address: str, workers: int | None) -> Iterator[int]:
+    """Gives how many workers to use."""
     import ray
 
     if address != LOCAL and address != "auto":
         _check_reachable(address)
-    on_termination = signal.getsignal(signal.SIGTERM)
+    with redirect_stdout(sys.stderr):  # Ray prints its news where `--output -` puts the rows.
+        try:
+            with _keeping_our_sigterm():
+                ray.init(address, num_cpus=workers if address == LOCAL else None, logging_level=logging.ERROR)
+        except Exception as error:  # Ray raises plain Exceptions too.
+            problem = str(error).strip().partition("\n")[0]
+            raise InputError(f"cannot use Ray at {address}: {problem} Check `ray status`.") from None
+        try:
+            yield workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+        finally:
+            with _keeping_our_sigterm():
+                ray.shutdown()
+
+
+@contextmanager
+def _keeping_our_sigterm() -> Iterator[None]:
+    """Ray's own handler would not save the calls in flight."""
+    handler = signal.getsignal(signal.SIGTERM)
     try:
-        ray.init(address, num_cpus=workers if address == LOCAL else None, logging_level=logging.ERROR)
-    except Exception as error:  # Ray raises plain Exceptions too.
-        problem = str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot use Ray at {address}: {problem} Check `ray status`.") from None
+        yield
     finally:
-        signal.signal(signal.SIGTERM, on_termination)  # Ray's own would not save the calls in flight.
-    return workers or max(1, int(ray.cluster_resources().get("CPU", 1)))
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _check_reachable(address: str) -> None:

@@ -6,11 +6,12 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from tests.simulator import Limits
+from tests.simulator import Limits, responses
 from tests.simulator.measures import peak_in_flight
 from tests.workspace import JOURNAL, ROOT, RUN, contents, read_jsonl, wait_until, write_jsonl
 
@@ -25,6 +26,15 @@ def lock_holders():
     return [int(lock[4]) for lock in locks if lock[1] == "FLOCK" and int(lock[5].rpartition(":")[2]) in files]
 
 
+def live_processes(session):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, _, _, its_session, *_ = path.read_text().rpartition(") ")[2].split()
+            found += [path.parent.name] if int(its_session) == session and state != "Z" else []
+    return found
+
+
 def finish(process):
     err = process.communicate()[1]
     assert "Traceback" not in err
@@ -36,7 +46,7 @@ def spent():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the worker to kill in /proc")
-def test_two_nodes_lose_a_worker_and_the_driver_and_give_what_one_machine_gives(ws, monkeypatch):
+def test_two_nodes_lose_a_worker_a_node_and_the_driver_and_give_what_one_machine_gives(ws, monkeypatch):
     provider = ws.provider(script=lambda call: "No." if call.prompt.endswith("7") and not call.is_second_try else None)
     write_jsonl("rows.jsonl", [{"text": f"item {n % 500}"} for n in range(600)])
     assert ws.run(*ON_ONE_MACHINE).status == 0
@@ -54,14 +64,19 @@ def test_two_nodes_lose_a_worker_and_the_driver_and_give_what_one_machine_gives(
     os.kill(lock_holders()[0], signal.SIGKILL)
     before = len(provider.calls)
     wait_until(lambda: len(provider.calls) > before + 80, driver)
+    wait_until(lambda: len(lock_holders()) == 2 and driver.pid not in lock_holders(), driver)
+    print(file=cluster.stdin, flush=True)
+    before = len(provider.calls)
+    wait_until(lambda: len(provider.calls) > before + 120, driver)
     driver.kill()
+    assert driver.communicate()[0] == ""
     provider.behaviour.latency = 0.01
     assert "$0.00 over" not in ws.labeler("status").out
 
     assert finish(ws.start(*on_ray, "--workers", 1))[0] == 0
     cluster.communicate()
     assert (ws.output(), PARTS.exists()) == (alone, False)
-    assert calls <= len(provider.calls) <= calls + 2 * 8
+    assert calls <= len(provider.calls) <= calls + 3 * 8
     assert max(Counter(entry["key"] for entry in read_jsonl(JOURNAL) if "key" in entry).values()) == 1
     assert peak_in_flight(provider) <= 2 * 8  # The simulator goes on with a dead worker's calls.
 
@@ -71,12 +86,39 @@ def test_local_workers_share_one_rate_limit_and_one_budget(ws):
     ws.configure(run={"concurrency": None}, prices={"gpt-4o-mini": {"input": 100, "output": 400}})
     ws.rows(900)
     status, err = finish(ws.start(*RUN, "--ray", "local", "--workers", 2, "--transport", "direct", "--budget", 3))
-    assert (status, "the budget of $3.00" in err) == (3, True)
+    assert (status, "the budget of $3.00" in err, "cost unknown" in err) == (3, True, False)
+    assert "Limited by" in err
     assert 2.7 < provider.billed_dollars(100, 400) == pytest.approx(spent())
     assert spent() <= 3
     assert len({entry["part"] for entry in read_jsonl(JOURNAL) if "part" in entry}) >= 2
     assert [call for call in provider.calls if call.status == 429] == []
     assert b"SECRET" not in b"".join(contents(".").values())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="looks for stray processes in /proc")
+def test_ctrl_c_saves_the_workers_calls_in_flight_and_leaves_no_process(ws):
+    provider = ws.provider(latency=0.5)
+    ws.rows(400)
+    driver = ws.start(*RUN, "--ray", "local", "--workers", 2, "--transport", "direct", start_new_session=True)
+    wait_until(lambda: len(provider.calls) > 40, driver)
+    os.killpg(driver.pid, signal.SIGINT)
+    status, err = finish(driver)
+    assert (status, "same command again" in err, PARTS.exists()) == (130, True, False)
+    assert f"{len(provider.calls)}/400 rows in" in err
+    assert f"{len(provider.calls)}/400" in ws.labeler("status").out
+    wait_until(lambda: not live_processes(driver.pid))
+    provider.behaviour.latency = 0
+    assert (ws.run("--transport", "direct").status, len(provider.calls)) == (0, 400)
+
+
+def test_the_failures_in_a_killed_runs_parts_are_tried_again_as_its_own_would_be(ws):
+    provider = ws.provider(script=lambda call: responses.error(400, "No") if call.prompt.endswith("1") else None)
+    ws.rows(3)
+    ws.run("--checkpoints", "worker")
+    PARTS.mkdir(parents=True)
+    Path("worker", JOURNAL.name).rename(PARTS / "0.journal.jsonl")
+    provider.behaviour.script = None
+    assert (ws.run().status, ws.statuses(), len(provider.calls)) == (0, ["ok"] * 3, 4)
 
 
 def test_stored_parts_are_taken_in_once_by_a_run_without_ray(ws):
