@@ -24,6 +24,7 @@ class Dialect:
         self._formats = ["json_schema", "json_object"]
         self._room = 0
         self._schema_formats: dict[bytes, orjson.Fragment] = {}
+        self._refused_schemas: set[bytes] = set()
 
     @property
     def habits(self) -> dict[str, Any]:
@@ -53,16 +54,16 @@ class Dialect:
         body: dict[str, Any] = {"model": self._settings.model, "messages": request.messages}
         if request.temperature is not None and self._takes_temperature:
             body["temperature"] = request.temperature
-        if request.schema and request.schema.get("type") == "object" and self._formats:
-            body["response_format"] = self._response_format(request.schema)
+        if request.schema and request.schema.get("type") == "object" and (wanted := self._format(request.schema)):
+            body["response_format"] = wanted
         body.update(self._settings.extra_body)
         body[self._cap_parameter] = cap
         return body
 
-    def _response_format(self, schema: dict[str, Any]) -> orjson.Fragment | dict[str, str]:
-        if self._formats[0] == "json_object":
-            return {"type": "json_object"}
+    def _format(self, schema: dict[str, Any]) -> orjson.Fragment | dict[str, str] | None:
         key = orjson.dumps(schema)
+        if "json_schema" not in self._formats or key in self._refused_schemas:
+            return {"type": "json_object"} if "json_object" in self._formats else None
         if key not in self._schema_formats:
             if len(self._schema_formats) > 256:
                 self._schema_formats.clear()
@@ -71,7 +72,7 @@ class Dialect:
             self._schema_formats[key] = orjson.Fragment(orjson.dumps({"type": "json_schema", "json_schema": described}))
         return self._schema_formats[key]
 
-    def adapt(self, body: dict[str, Any], complaint: str) -> bool:
+    def adapt(self, body: dict[str, Any], schema: dict[str, Any] | None, complaint: str) -> bool:
         """Stop sending what a 400 complains of. Returns whether the request is worth sending again."""
         chosen = self._settings.extra_body
         if "max_tokens" in body and "max_completion_tokens" in complaint and "support" in complaint:
@@ -85,7 +86,12 @@ class Dialect:
             return True
         if "response_format" in body and "response_format" not in chosen and _ABOUT_FORMAT.search(complaint):
             refused = "json_object" if isinstance(body["response_format"], dict) else "json_schema"
-            if refused in self._formats:
+            # One odd schema must not cost the other steps, or a server's other jobs, their structured output.
+            if refused == "json_schema" and schema and "invalid schema" in complaint:
+                if orjson.dumps(schema) not in self._refused_schemas:
+                    notice("The server refuses this schema. The prompt still states it, and replies are checked.")
+                self._refused_schemas.add(orjson.dumps(schema))
+            elif refused in self._formats:
                 self._formats.remove(refused)
                 notice(f"The server refuses {refused}. The prompt still states the shape, and replies are checked.")
             return True

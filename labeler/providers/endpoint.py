@@ -93,7 +93,7 @@ class Endpoint:
     def _read(self, response: "Response", body: dict[str, Any], request: Request, cap: int) -> Reply | Fault:
         content = self._parse(response.body)
         if response.status != 200 or (isinstance(content, dict) and content.get("error")):
-            return self._failure(ServerError.of(response.status, content), body, response)
+            return self._failure(ServerError.of(response.status, content), body, request, response)
         choices = content.get("choices") if isinstance(content, dict) else None
         choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
         if choice.get("error") or choice.get("finish_reason") == "error":
@@ -119,12 +119,14 @@ class Endpoint:
         except ValueError:
             return text
 
-    def _failure(self, error: ServerError, body: dict[str, Any], response: "Response") -> Reply | Fault:
+    def _failure(
+        self, error: ServerError, body: dict[str, Any], request: Request, response: "Response"
+    ) -> Reply | Fault:
         if error.status == 401 and not self._key:
             raise InputError(_NO_KEY)
         result = classify(error, response.headers, self._key_name)
         refused_request = isinstance(result, Reply) and result.status == "error"
-        if (refused_request or error.status in (500, 501)) and self._dialect.adapt(body, error.text):
+        if (refused_request or error.status in (500, 501)) and self._dialect.adapt(body, request.schema, error.text):
             return Fault("adapted", str(error))
         return result
 

@@ -28,6 +28,7 @@ class Environment(ImmutableSandboxedEnvironment):
     def __init__(self) -> None:
         super().__init__(undefined=_Missing, finalize=_as_text, trim_blocks=True, lstrip_blocks=True)
         self.filters["quoted"] = _quoted
+        del self.filters["random"]  # A prompt that differs on each run would be paid for on each run.
         self.globals = {"range": self.globals["range"]}
 
     def getattr(self, obj: Any, attribute: str) -> Any:

@@ -1,5 +1,6 @@
 """Each thing that real providers do gets the right outcome, on both transports."""
 
+import json
 import socket
 import time
 from email.utils import formatdate
@@ -115,6 +116,27 @@ def test_a_schema_is_sent_as_strict_only_if_that_keeps_its_meaning(ws, schema, s
     ws.rows(1)
     assert ws.run().status == 0
     assert [call.body["response_format"]["json_schema"]["strict"] for call in provider.calls] == [strict]
+
+
+def test_a_schema_that_the_server_refuses_costs_no_other_its_structured_output(ws):
+    def script(call):
+        sent = call.body["response_format"].get("json_schema", {}).get("schema", {})
+        return "odd" in sent.get("properties", {}) and responses.error(
+            400, "Invalid schema for response_format 'reply'"
+        )
+
+    provider = ws.provider(script=script)
+    steps = [
+        {"name": name, "user": "{{ text }}", "schema": {"properties": {name: {"enum": ["x"]}}}} for name in ("odd", "b")
+    ]
+    Path("reviews.yaml").write_text(json.dumps({"steps": steps}))
+    ws.rows(1)
+    assert ws.run().status == 0
+    assert [call.body["response_format"]["type"] for call in provider.calls] == [
+        "json_schema",
+        "json_object",
+        "json_schema",
+    ]
 
 
 @pytest.mark.parametrize("formats", [("json_object",), ()])

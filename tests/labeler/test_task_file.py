@@ -78,6 +78,7 @@ def test_an_empty_cell_fails_its_row_at_no_cost_unless_the_template_allows_it(ws
     [
         ({"user": "{{ text"}, "`user`, template line 1"),
         ({"user": "{{ txet }}"}, "Its fields are: id, text"),
+        ({"user": "{{ text }} {{ [1, 2] | random }}"}, "random"),
         ({"user": "{text}"}, "double braces"),
         ({"user": "{{ text.__class__.__mro__ }}"}, "unsafe"),
         ({"prompt": "{{ text }}"}, "the prompt's key is `user`"),
