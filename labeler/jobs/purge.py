@@ -2,7 +2,7 @@
 
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import Timeout
@@ -10,6 +10,7 @@ from filelock import Timeout
 from labeler.engine.batch.book import BatchBook
 from labeler.engine.journal import JournalReader, journal_lock
 from labeler.engine.ledger import Ledger
+from labeler.engine.parts import parts_folder, parts_of
 from labeler.jobs.inspection import find_jobs
 from labeler.jobs.records import JobFiles
 from labelwright.console import notice, warn
@@ -28,7 +29,8 @@ def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: 
         jobs = []
         for job in _candidates(checkpoints, name):
             try:
-                locks.enter_context(journal_lock(job.journal).acquire(timeout=_LOCK_SECONDS))
+                for journal in (job.journal, *parts_of(job.journal)):  # Ray workers outlive a killed driver.
+                    locks.enter_context(journal_lock(journal).acquire(timeout=_LOCK_SECONDS))
             except Timeout:
                 if name:
                     raise InputError(f"{job.name} is running. Stop it, then purge it.") from None
@@ -45,8 +47,7 @@ def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: 
             print("Nothing was removed.")
             return
         for job in jobs:
-            for path in _files(job):
-                path.unlink()
+            _remove(job)
     print(f"Removed {', '.join(job.name for job in jobs)}. Input and output files, and reviews of them, are untouched.")
 
 
@@ -59,6 +60,18 @@ def _candidates(checkpoints: Path, name: str | None) -> list[JobFiles]:
 
 def _files(job: JobFiles) -> list[Path]:
     return [path for path in job.paths() if path.exists()]
+
+
+def _remove(job: JobFiles) -> None:
+    for path in _files(job):
+        path.unlink()
+    parts = parts_folder(job.journal)
+    # Removed while held, so a run that waits for one makes a new file. Windows refuses, and removes it on release.
+    for lock in (*parts.glob("*.lock"), Path(journal_lock(job.journal).lock_file)):
+        with suppress(OSError):
+            lock.unlink()
+    with suppress(OSError):
+        parts.rmdir()
 
 
 def _idle_days(job: JobFiles) -> float:

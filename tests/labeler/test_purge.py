@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from labeler.engine.journal import journal_lock
 from tests.simulator.responses import Response
 from tests.workspace import JOURNAL, ROOT, RUN, contents, wait_until
 
@@ -21,7 +22,7 @@ def store(name, days_ago=0, fixture="checkpoints_v1"):
 
 
 def left():
-    return {name for name, content in contents(CHECKPOINTS).items() if not name.endswith(".lock")}
+    return {name for name in contents(CHECKPOINTS) if not name.endswith(".lock")}
 
 
 def test_a_named_job_loses_its_rows_and_replies_and_keeps_its_output(ws):
@@ -35,7 +36,7 @@ def test_a_named_job_loses_its_rows_and_replies_and_keeps_its_output(ws):
     assert str(JOURNAL) in ws.labeler("purge", "reviews.yaml", "--dry-run").out
     assert left() == before
     ran = ws.labeler("purge", "reviews.yaml")
-    assert (ran.status, left(), len(ws.output())) == (0, set(), 3)
+    assert (ran.status, list(CHECKPOINTS.iterdir()), len(ws.output())) == (0, [], 3)
     assert all(name in ran.out for name in before)
     assert "3 paid replies" in ran.err
     ws.run("--transport", "direct")
@@ -68,6 +69,14 @@ def test_an_open_batch_is_warned_of_and_a_terminal_is_asked_first(ws, monkeypatc
         assert left()
         ws.labeler("purge", "a")
     assert not left()
+
+
+def test_a_job_is_kept_while_a_worker_still_writes_its_part(ws):
+    store("a")
+    part = next(shutil.copytree(ROOT / "tests/fixtures/parts_v1", CHECKPOINTS / "a.parts").glob("*.jsonl"))
+    with journal_lock(part):
+        assert "is running" in ws.labeler("purge", "a").err
+    assert part.exists()
 
 
 def test_a_running_job_is_never_purged(ws):
