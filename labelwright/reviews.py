@@ -5,7 +5,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from labelwright.errors import InputError
-from labelwright.files import json_line, parse_json, validated
+from labelwright.files import json_line, parse_json, sync_folder, validated
 from labelwright.layout import labeled_files
 
 VERSION = 1
@@ -71,6 +71,16 @@ class Reviews:
         """By row: the latest answer, but never a model's over a person's."""
         answers = [entry for entry in self.standing() if entry.action == "answer"]
         return {entry.row: entry for entry in sorted(answers, key=lambda entry: entry.by == "person")}
+
+    def detached(self, keys: Collection[str]) -> list[str]:
+        """A warning, if some answers belong to none of these rows."""
+        answers = self.answers()
+        if not (count := sum(key not in keys for key in answers)):
+            return []
+        return [
+            f"Reviews that match no row here, and so are not used: {count:,} of {len(answers):,}. "
+            "Their rows were left out, or an input field was added, removed or edited."
+        ]
 
     def warnings(self) -> list[str]:
         lines = ", ".join(map(str, self.damaged[:5])) + (", ..." if len(self.damaged) > 5 else "")
@@ -158,16 +168,7 @@ def append_review(path: Path, entry: Entry) -> None:
                 line = line[file.write(line) :]
             os.fsync(file.fileno())
             if not size:
-                _sync_folder(path.parent)
+                sync_folder(path.parent)
         except OSError:
             file.truncate(size)
             raise
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,13 @@ class Reviewed:
         if judged is not None and labels_in(output) != labels_in(judged):
             return output, f"{judge}, partly corrected by {review.author}{_IN_REVIEW}"
         return judged, judge
+
+
+def warn_of_detached(labels: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    """`rows` are all that share these labels' reviews, and are read only if there are some."""
+    if (reviews := read_reviews(reviews_path(labels))).entries:
+        for warning in reviews.detached(set(map(row_key, rows))):
+            warn(warning)
 
 
 def is_reviewer(source: str) -> bool:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from labelwright.errors import InputError
+from labelwright.files import read_records
 from labelwright.layout import labeled_files
 from labelwright.settings import Settings
 from labelwright.stamps import require_finished
 from trainer.examples import Example, LabelledRows, read_labelled_turns
 from trainer.manifest import Fields
+from trainer.reviewed import warn_of_detached
 from trainer.tables import read_table, split_by_group
 
 
@@ -45,6 +47,8 @@ class TurnSource:
         train = _with_rows(read_labelled_turns(self.files[0]), self.files[0])
         val = read_labelled_turns(self.files[1], train.names)
         train.left_out += val.left_out
+        splits = filter(Path.is_file, labeled_files(self.files[0].parent).values())
+        warn_of_detached(self.files[0], (turn for path in splits for _, turn in read_records(path)))
         return TrainingData(self.files, train, val.examples)
 
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from labelwright.tables import read_output
 from labelwright.tables.names import folded
 from trainer.examples import UNNAMED_MODEL, UNRECORDED, Example, LabelledRows, Passage
 from trainer.manifest import Fields
-from trainer.reviewed import Reviewed
+from trainer.reviewed import Reviewed, warn_of_detached
 
 MOST_LABELS = 200
 
@@ -32,8 +33,8 @@ def read_table(
     """With `names`, a row that has any other label is an error. Without, the names come from the rows."""
     rows = LabelledRows()
     places: dict[str, str] = {}
-    reviewed = Reviewed(path)
-    for position, (where, record) in enumerate(read_output(path, [*input_fields(fields), *fields.labels], encoding)):
+    reviewed, records = Reviewed(path), partial(read_output, path, [*input_fields(fields), *fields.labels], encoding)
+    for position, (where, record) in enumerate(records()):
         source = labelled_by or (UNNAMED_MODEL if _is_run_output(record) else UNRECORDED)
         if _is_run_output(record):
             record, source = _as_reviewed(record, source, reviewed, fields)
@@ -56,6 +57,7 @@ def read_table(
                 labelled_by=source,
             )
         )
+    warn_of_detached(path, (record["input"] for _, record in records() if _is_run_output(record)))
     _check_names(places, names, fields)
     rows.names = list(names) or sorted(places)
     return rows

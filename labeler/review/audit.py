@@ -154,6 +154,9 @@ def _warnings(labels: Labels, sample: Sample) -> Iterator[str]:
             "If the hard rows are skipped, the figures flatter the judge."
         )
     for field in labels.fields:
+        lacking = sum(field.value_in(answer) is ABSENT for answer in sample.answers.values())
+        if lacking and sample.source == "reviews":
+            yield f"{counted_as(lacking, 'review')} without {field.name}, and in none of its figures."
         if field.kind in ("choice", "set"):
             values = [value for answer in sample.answers.values() if (value := field.value_in(answer)) is not ABSENT]
             given = set().union(*(field.marks(value) for value in values if value is not None))

@@ -13,21 +13,24 @@ from labeler.review.wording import in_words
 from labelwright.console import notice, warn
 from labelwright.errors import InputError, missing_extra
 from labelwright.files import check_writable
-from labelwright.reviews import SUFFIX, read_reviews, reviews_path
+from labelwright.reviews import SUFFIX, Reviews, read_reviews, reviews_path
 from labelwright.settings import Settings
 from labelwright.tables import write_rows
 
 
 def run_review(arguments: Namespace, settings: Settings) -> None:
     labels, store = read_labels(arguments.path, arguments.encoding), _store(arguments)
+    reviews = read_reviews(store)
+    for warning in reviews.warnings() + reviews.detached(labels.rows):
+        warn(warning)
     if arguments.examples:
-        _export(labels, store, arguments.examples, label_files(arguments.path))
+        _export(labels, reviews, arguments.examples, label_files(arguments.path))
         return
     try:
         from labeler.review.viewer import serve_labels
     except ImportError as error:
         raise missing_extra("service", error) from None
-    known = read_reviews(store).answers().keys() & labels.rows.keys()
+    known = reviews.answers().keys() & labels.rows.keys()
     check_writable(store)
     notice(f"{len(labels.rows):,} rows, {len(known):,} of them reviewed. Reviews go to {store}. Ctrl-C stops.")
     serve_labels(arguments.path, labels, store, arguments.encoding, settings, arguments.host, arguments.port)
@@ -57,12 +60,12 @@ def _store(arguments: Namespace) -> Path:
     return store
 
 
-def _export(labels: Labels, store: Path, output: Path, sources: list[Path]) -> None:
-    if output.name.endswith(SUFFIX) or output.resolve() in [file.resolve() for file in (store, *sources)]:
+def _export(labels: Labels, reviews: Reviews, output: Path, sources: list[Path]) -> None:
+    if output.name.endswith(SUFFIX) or output.resolve() in [file.resolve() for file in (reviews.path, *sources)]:
         raise InputError(f"{output} is for labels or reviews. Give --examples another file.")
     if output.suffix.lower() not in (".jsonl", ".json"):
         raise InputError(f"{output}: examples are written as .jsonl or .json. Change the name.")
-    found = few_shot(labels, read_reviews(store))
+    found = few_shot(labels, reviews)
     if not found.examples:
         raise InputError(found.why_empty())
     write_rows(output, lambda: found.examples)

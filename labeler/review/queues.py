@@ -67,7 +67,7 @@ def desk(labels: Labels, reviews: Reviews, queue: Queue, text: str, after: str |
         },
         row=_shown(row, labels, answers.get(row.key), queue) if row else None,
         latest=list({entry.author: entry for entry in entries}.values()),
-        warnings=reviews.warnings(),
+        warnings=reviews.warnings() + reviews.detached(labels.rows),
     )
 
 

@@ -72,9 +72,12 @@ def mount(
     shelf = _Shelf(encoding, meanings or {})
     files = {file.name: file for file in _PAGE.iterdir() if file.suffix in _TYPES}
 
+    def store_of(path: Path) -> Path:
+        return reviews or reviews_path(path)
+
     def opened(job_id: str) -> tuple[Labels, Path]:
         path = runs(job_id)
-        return shelf.labels(path), reviews or reviews_path(path)
+        return shelf.labels(path), store_of(path)
 
     @app.get(STATIC + "{name}", include_in_schema=False)
     def static(name: str) -> Response:
@@ -113,9 +116,16 @@ def mount(
             raise HTTPException(507, f"Cannot write to {store.name} ({reason}). Fix that, then try again.") from None
 
     @app.get("/jobs/{job_id}/audit")
-    def judge_figures(job_id: str) -> Audit:
+    def judge_figures(
+        job_id: str,
+        other: Annotated[
+            str | None, Query(alias="reviews", description="A job whose reviews to use in place of this one's.")
+        ] = None,
+    ) -> Audit:
         """The judge's figures against the reviews of the random sample, with 95% intervals."""
         labels, store = opened(job_id)
+        if other:
+            store = store_of(runs(other))
         return audit(labels, reviewed_sample(labels, read_reviews(store)))
 
     @app.get(

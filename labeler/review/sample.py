@@ -58,8 +58,7 @@ def reviewed_sample(labels: Labels, reviews: Reviews) -> Sample:
             f"{counted_as(waiting, 'audited row')} not counted yet: the random order has unreviewed rows before them, "
             "as after rows were added. The audit queue shows those next."
         )
-    if absent := len(answers) - len(here):
-        sample.warnings.append(f"{counted_as(absent, 'reviewed row')} not among these labels, going by their content.")
+    sample.warnings += reviews.detached(labels.rows)
     return sample
 
 

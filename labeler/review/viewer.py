@@ -55,7 +55,7 @@ def _status(path: Path, labels: Labels) -> JobStatus:
         expires_at=None,
         progress=Progress(total=len(labels.rows), done=len(labels.rows), failed=failures.total()),
         rate=None,
-        spend=Spend(unconfirmed_usd=0, unpriced_calls=0),
+        spend=Spend(),
         budget=None,
         failures=failures,
         notices=[],

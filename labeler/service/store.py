@@ -1,11 +1,9 @@
 """The state folder, and a job's folder in it. `docs/service.md` gives the format."""
 
 import json
-import os
 import re
 import secrets
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -22,7 +20,7 @@ from labeler.tasks.sources import Source
 from labeler.tasks.task import Definition, Row
 from labelwright.console import warn
 from labelwright.errors import InputError
-from labelwright.files import atomic_write, write_json
+from labelwright.files import atomic_write, sync_folder, write_json
 
 VERSION = 1
 _ID = re.compile(r"job_[0-9a-f]{20}")
@@ -68,7 +66,7 @@ class JobFolder:
 
     def write(self, record: Record) -> None:
         write_json(self.record, record.model_dump(mode="json"))
-        _sync(self.path)
+        sync_folder(self.path)
 
     def write_task(self, definition: Definition) -> None:
         task = {"path": str(definition.path), "content": definition.content, "prompts": definition.prompts}
@@ -139,24 +137,14 @@ class Store:
 
     def accept(self, draft: JobFolder) -> JobFolder:
         folder = JobFolder(draft.path.rename(self._jobs / draft.id))
-        _sync(self._jobs)
+        sync_folder(self._jobs)
         return folder
 
     def remove(self, folder: JobFolder) -> None:
         doomed = folder.path.rename(self._scratch / folder.id)
-        _sync(self._jobs)
+        sync_folder(self._jobs)
         shutil.rmtree(doomed)
 
 
 def _folders_in(parent: Path) -> list[JobFolder]:
     return [JobFolder(path) for path in parent.iterdir() if _ID.fullmatch(path.name)]
-
-
-def _sync(folder: Path) -> None:
-    """A rename survives a power cut only once its folder is synced."""
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

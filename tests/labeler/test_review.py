@@ -302,13 +302,23 @@ def test_a_save_that_fails_is_shown_as_failed_and_a_lost_reply_is_not_saved_twic
     assert (page.texts("#status"), page.texts("#problem"), len(viewer.stored())) == ([f"Saved: {shown[0]}"], [""], 1)
 
 
+def test_reviews_that_a_new_column_has_detached_are_counted_aloud(viewer, ws):
+    viewer.show(moods(3))
+    drain(viewer, "audit")
+    assert viewer.get("queue")["warnings"] == []
+    viewer.show([*moods(1), *(row | {"input": row["input"] | {"stars": 5}} for row in moods(3)[1:])])
+    exported = ws.labeler("review", viewer.labels, "--examples", "examples.jsonl")
+    for said in (*(viewer.get(route)["warnings"][0] for route in ("queue", "audit")), exported.err):
+        assert "match no row here, and so are not used: 2 of 3" in said
+
+
 def test_a_services_job_shows_live_progress_and_is_then_reviewed(page, tmp_path):
     def script(call):
         return "No JSON." if call.prompt.endswith("item 0") else None
 
     with provider(script=script) as simulator, Server(tmp_path, simulator, run={"rpm": 6000}) as server:
         simulator.holds.append(lambda prompt: prompt.endswith("item 19"))
-        job = server.start().submit(rows(20)[1], budget=2)
+        job = server.start().submit(given := rows(20)[1], budget=2)
         page.browser.get(server.url)
         page.wait("#token-dialog[open]")
         page.press(server.token + ENTER)
@@ -321,6 +331,11 @@ def test_a_services_job_shows_live_progress_and_is_then_reviewed(page, tmp_path)
         page.wait(".review")
         page.press("1" + ENTER)
         assert server.call("GET", f"{job}/audit").json["by"] == {"a model (tester)": 1}
+        later = server.ended(server.submit(given[::-1]))["id"]
+        page.browser.get(f"{server.url}#/jobs/{later}/figures")
+        page.wait("#meaning", "No row")
+        page.click("#reviews-of option:last-child")
+        page.wait("#meaning", "1 of 20 rows")
         page.click(".brand")
         page.wait(".job")
         server.kill()

@@ -36,13 +36,14 @@ def test_a_review_replaces_a_turns_labels_and_evidence_and_brings_back_a_failed_
     assert read.left_out == {"invalid": 1}
 
 
-def test_a_review_replaces_a_runs_output_but_never_a_label_taken_from_the_input(tmp_path):
+def test_a_review_replaces_a_runs_output_but_never_a_label_taken_from_the_input(tmp_path, capsys):
     inputs = [{"text": f"item {n}", "stars": "five"} for n in range(3)]
     rows = [{"id": n, "input": row, "status": "ok", "output": {"label": "good"}} for n, row in enumerate(inputs)]
     rows[2] |= {"status": "refused", "output": None}
     path = write_rows(tmp_path / "run.jsonl", rows)
     review(path, inputs[1], {"label": "bad"})
     review(path, inputs[2], {"label": "good"})
+    review(path, {"text": "item 0"}, {"label": "bad"})
 
     def read(field):
         examples = read_table(path, Fields(text="text", labels=[field]), labelled_by="judge").examples
@@ -50,6 +51,7 @@ def test_a_review_replaces_a_runs_output_but_never_a_label_taken_from_the_input(
 
     reviewer = "a model (checker) in review"
     assert read("label") == [("good", "judge"), ("bad", reviewer), ("good", reviewer)]
+    assert "not used: 1 of 3" in capsys.readouterr().err
     assert read("input.stars") == [("five", "judge")] * 2
 
 
@@ -62,7 +64,10 @@ def test_training_reruns_when_an_answer_changes_and_the_report_names_the_reviewe
     review(path, rows[2], CLEAN)
     review(path, read_rows(trained.labelled("test"))[0], CLEAN)
     before = json.loads((trained.model / "detector.json").read_text())
-    assert "1 by a model (checker) in review" in trained.succeed("train").out
+    review(path, rows[3] | {"situation": "Since edited."}, CLEAN)
+    ran = trained.succeed("train")
+    assert "1 by a model (checker) in review" in ran.out
+    assert "not used: 1 of 3" in ran.err
     report = trained.report()
     assert report["model"]["labels"]["V2"]["positives"] == before["labels"]["V2"]["positives"] - 1
     assert report["test"]["labelled_by"] == {"a model (checker) in review": 1, "teacher-1": 119}

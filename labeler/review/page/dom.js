@@ -20,6 +20,7 @@ export function fill(element, ...children) {
 export const language = (text) => (HANGUL.test(text) ? "ko" : undefined);
 export const byId = (id) => document.getElementById(id);
 export const count = (number) => Math.round(number).toLocaleString("en");
+export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 export const kbd = (key) => h("kbd", { "aria-hidden": true }, key);
 
 export function showProblem(message = "") {

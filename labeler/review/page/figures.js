@@ -1,5 +1,5 @@
 import { call, get } from "./api.js";
-import { count, fill, h, showProblem } from "./dom.js";
+import { count, fill, h, showProblem, when } from "./dom.js";
 
 const TERMS = {
   Precision: "Of the rows that the judge gave the label, the share that deserve it.",
@@ -12,19 +12,33 @@ const TERMS = {
 const decimal = (number) => number.toFixed(2).replace("-0.00", "0.00");
 const percent = (number) => `${(100 * number).toFixed(1)}%`;
 
-export async function showFigures(view, job) {
-  const audit = await get(`${job}/audit`);
+export async function showFigures(view, { id, progress }, reviewsOf = id) {
+  const job = `jobs/${id}`;
+  const [audit, { jobs }] = await Promise.all([get(`${job}/audit?reviews=${reviewsOf}`), get("jobs?limit=200")]);
   fill(view,
     h("h1", {}, "How good is the judge?"),
+    choiceOfReviews(id, reviewsOf, jobs),
     h("p", { id: "meaning" }, audit.meaning),
+    progress.done < progress.total && h("p", { className: "caution" },
+      `Only ${count(progress.done)} of the job's ${count(progress.total)} rows are done. The figures are of those.`),
     audit.warnings.map((warning) => h("p", { className: "caution" }, warning)),
     audit.sampled > 0 && audit.slices.map(slice),
     audit.notes.map((note) => h("p", { className: "hint" }, note)),
     audit.sampled > 0 && h("dl", { className: "terms" },
       Object.entries(TERMS).map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)])),
     h("div", { className: "actions" },
-      h("a", { className: "button primary", href: `#/${job}/audit` }, "Review the random sample"),
-      h("button", { id: "export", onclick: () => download(job) }, "Download few-shot examples")));
+      h("a", { className: "button primary", href: `#/jobs/${reviewsOf}/audit` }, "Review the random sample"),
+      h("button", { id: "export", onclick: () => download(`jobs/${reviewsOf}`) }, "Download few-shot examples")));
+}
+
+/** Only the user can tell whether another job asked the same question of its rows. */
+function choiceOfReviews(id, chosen, jobs) {
+  const others = jobs.filter((job) => job.id !== id && (job.id === chosen || job.progress.done > 1));
+  const option = (value, text) => h("option", { value, selected: value === chosen }, text);
+  const onchange = ({ target }) => (location.hash = `#/jobs/${id}/figures/${target.value}`);
+  return others.length > 0 && h("label", { className: "about" }, "Against the reviews of",
+    h("select", { id: "reviews-of", onchange }, option(id, "this job"),
+      others.map((job) => option(job.id, [job.task, job.model, when(job.created_at), job.id].join(" · ")))));
 }
 
 function slice(part) {

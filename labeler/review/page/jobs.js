@@ -1,5 +1,5 @@
 import { get } from "./api.js";
-import { count, fill, h, showProblem } from "./dom.js";
+import { count, fill, h, showProblem, when } from "./dom.js";
 
 const POLL_MS = 1000;
 // The one job of `labeler review`.
@@ -52,12 +52,11 @@ function newCard(job) {
 
 function status(job) {
   const { done, total, failed } = job.progress;
-  const created = new Date(job.created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   return [
     h("div", { className: "heading" },
       h("h2", {}, job.task),
       h("span", { className: `state ${job.state}` }, job.state),
-      h("span", { className: "hint" }, `${job.model} · ${created} · ${job.id}`)),
+      h("span", { className: "hint" }, `${job.model} · ${when(job.created_at)} · ${job.id}`)),
     job.reason && h("p", { className: "caution" }, job.reason),
     h("dl", { className: "measures" },
       measure("Progress", `${count(done)} of ${count(total)} rows`, done, total, timeLeft(job)),

@@ -14,7 +14,8 @@ async function route() {
   leaving.abort();
   leaving = new AbortController();
   const { signal } = leaving;
-  const [, id, tab] = location.hash.match(/^#\/jobs\/([\w-]+)\/(audit|doubtful|search|figures)$/) ?? [];
+  const [, id, tab, reviewsOf] =
+    location.hash.match(/^#\/jobs\/([\w-]+)\/(audit|doubtful|search|figures)(?:\/([\w-]+))?$/) ?? [];
   const view = h("div", {}, h("p", { className: "empty" }, "Loading…"));
   const link = ([name, title]) =>
     h("a", { href: `#/jobs/${id}/${name}`, id: `tab-${name}`, "aria-current": name === tab ? "page" : undefined },
@@ -30,7 +31,7 @@ async function route() {
     const job = await get(`jobs/${id}`);
     if (signal.aborted) return;
     fill(byId("job-name"), [job.task, job.model].filter(Boolean).join(" · "));
-    await (tab === "figures" ? showFigures(view, `jobs/${id}`) : showReview(view, `jobs/${id}`, tab, signal));
+    await (tab === "figures" ? showFigures(view, job, reviewsOf) : showReview(view, `jobs/${id}`, tab, signal));
   } catch (error) {
     fill(view);
     if (!signal.aborted) showProblem(error.message);
