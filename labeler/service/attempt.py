@@ -1,7 +1,6 @@
 """One run of a job through the shared gate, from its start or its resume to where it ends."""
 
 import asyncio
-import re
 from contextlib import aclosing, closing, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, Literal, cast
@@ -16,11 +15,12 @@ from labeler.engine.sockets import sockets_allowed
 from labeler.jobs.earlier import fingerprint
 from labeler.jobs.live import LiveJob
 from labeler.providers import providers_for
+from labeler.service.advice import for_a_caller
 from labeler.service.catalogue import allowed_budget
 from labeler.service.manners import PoliteTask
 from labeler.service.metrics import Metrics
 from labeler.service.models import Progress, Rate, Spend
-from labeler.service.pace import Pace, limit_per_minute
+from labeler.service.pace import TICK_SECONDS, Pace, limit_per_minute
 from labeler.service.result_log import ResultLog
 from labeler.service.store import JobFolder, Record, Tally
 from labeler.tasks.plan import Plan
@@ -29,7 +29,6 @@ from labeler.tasks.task_plan import plan_task
 from labelwright.errors import InputError, Interrupted, Stopped
 from labelwright.settings import Settings
 
-_TICK_SECONDS = 0.5
 _MOST_FILES = 16_384
 _MOST_RUNNING = 256
 # A running job holds about eight open files, and most of those allowed must be left for sockets.
@@ -57,7 +56,7 @@ class Attempt:
         self._folder, self._record, self._shared = folder, record, shared
         self._engine: Engine | None = None
         self._halted = asyncio.Event()
-        self._rows, self._calls = Pace(), Pace()
+        self._rows = Pace()
         self._sent = self._throttled = 0
         # Replaced whole, so that another thread can read them.
         self.tally = record.tally
@@ -66,10 +65,11 @@ class Attempt:
 
     def rate(self) -> Rate:
         requests, tokens = self._shared.limits()
+        own, of_all = self._shared.calls.per_minute(self._folder.id)
         return Rate(
-            rows_per_minute=self._rows.per_minute,
-            requests_per_minute=self._calls.per_minute,
-            server_requests_per_minute=self._shared.calls.per_minute,
+            rows_per_minute=self._rows.per_minute(self._folder.id)[0],
+            requests_per_minute=own,
+            server_requests_per_minute=of_all,
             limit_requests_per_minute=requests,
             limit_tokens_per_minute=tokens,
         )
@@ -158,6 +158,8 @@ class Attempt:
                 if not is_retried or offset >= record.resumed_at_byte:
                     return {}, Outcome(cast(RowStatus, status))
             line, outcome = await process(numbered, ask)
+            if line.get("reason"):
+                line["reason"] = for_a_caller(line["reason"])
             log.add(position, line)
             counted.labels(outcome.status).inc()
             return {}, outcome
@@ -168,7 +170,7 @@ class Attempt:
         is_last = False
         while not is_last:
             with suppress(TimeoutError):
-                await asyncio.wait_for(over.wait(), _TICK_SECONDS)
+                await asyncio.wait_for(over.wait(), TICK_SECONDS)
             is_last, before = over.is_set(), self.tally
             try:
                 await self._publish(log, engine.ledger)
@@ -189,9 +191,8 @@ class Attempt:
         metrics, spend, fault = self._shared.metrics, self.tally.spend, engine.health.last_fault
         sent, throttled = engine.caller.sent - self._sent, engine.caller.throttled - self._throttled
         self._sent, self._throttled = engine.caller.sent, engine.caller.throttled
-        self._rows.add(self.tally.progress.done - before.progress.done)
-        self._calls.add(sent)
-        self._shared.calls.add(sent)
+        self._rows.add(self._folder.id, self.tally.progress.done - before.progress.done)
+        self._shared.calls.add(self._folder.id, sent)
         self.waiting_for = f"waiting for the provider ({fault.reason})" if fault and engine.health.in_outage else None
         metrics.calls.inc(sent)
         metrics.throttled.inc(throttled)
@@ -215,8 +216,3 @@ def _tally(log: ResultLog, ledger: Ledger) -> Tally:
         failures=dict(log.reasons.most_common()),
         result_bytes=log.end,
     )
-
-
-def as_reason(error: Exception) -> str:
-    """The engine's advice on the budget is for the command line."""
-    return re.sub(r"Raise --budget.*", "Resume it with a higher `budget`.", str(error))

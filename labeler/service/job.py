@@ -9,7 +9,8 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from labeler.service.attempt import Attempt, Shared, as_reason
+from labeler.service.advice import for_a_caller
+from labeler.service.attempt import Attempt, Shared
 from labeler.service.catalogue import allowed_budget
 from labeler.service.models import JobStatus, State
 from labeler.service.requests import Resumption
@@ -56,12 +57,13 @@ class Job:
         """Safe from any thread. The state is read first, so that an ended job never shows an earlier tally."""
         state, record, tally, attempt = self.state, self.record, self.tally, self._attempt
         is_running = state == "running" and attempt is not None
+        reason = attempt.waiting_for if attempt and is_running else record.reason
         return JobStatus(
             id=self.folder.id,
             task=record.task,
             model=record.model,
             state=state,
-            reason=attempt.waiting_for if attempt and is_running else record.reason,
+            reason=reason and for_a_caller(reason),
             created_at=record.created_at,
             expires_at=self.expires_at,
             progress=tally.progress,
@@ -95,7 +97,7 @@ class Job:
         except Interrupted:
             state = reason = None
         except (LabelwrightError, OSError) as error:
-            state, reason = "failed" if isinstance(error, TooManyFailures) else "stopped", as_reason(error)
+            state, reason = "failed" if isinstance(error, TooManyFailures) else "stopped", str(error)
         except Exception as error:
             traceback.print_tb(error.__traceback__)  # Not its message, which may quote a row.
             state, reason = "stopped", f"the server met an unexpected {type(error).__name__}. Its log says where."

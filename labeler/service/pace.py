@@ -1,32 +1,38 @@
 """How fast calls go, and how fast they may."""
 
 import time
-from collections import deque
+from collections import Counter, deque
 
 from labeler.engine.calls import Unit
 from labeler.engine.gate import Gate
 
+TICK_SECONDS = 0.5
 _WINDOW_SECONDS = 10.0
 
 
 class Pace:
-    """Added to on the engine's thread, and read on any."""
+    """Added to at each tick on the engine's thread, and read on any. Jobs share one window, so their rates add up."""
 
     def __init__(self) -> None:
-        self._counts: deque[tuple[float, int]] = deque()
-        self._sum = 0
-        self._began = self._last = time.monotonic()
-        self.per_minute = 0.0
+        self._counts: deque[tuple[float, str, int]] = deque()
+        self._sums: Counter[str] = Counter()
+        self._shown: tuple[Counter[str], float] = Counter(), 1.0
 
-    def add(self, count: int) -> None:
+    def add(self, job_id: str, count: int) -> None:
         now = time.monotonic()
-        if now - self._last > _WINDOW_SECONDS:
-            self._began = now
-        self._counts.append((now, count))
-        self._sum, self._last = self._sum + count, now
+        self._counts.append((now - TICK_SECONDS, job_id, count))
+        self._sums[job_id] += count
         while self._counts[0][0] < now - _WINDOW_SECONDS:
-            self._sum -= self._counts.popleft()[1]
-        self.per_minute = round(60 * self._sum / min(_WINDOW_SECONDS, max(1.0, now - self._began)), 1)
+            _, owner, past = self._counts.popleft()
+            self._sums[owner] -= past
+            if not self._sums[owner]:
+                del self._sums[owner]
+        self._shown = self._sums.copy(), max(1.0, now - self._counts[0][0])
+
+    def per_minute(self, job_id: str) -> tuple[float, float]:
+        """Of this job, and of all."""
+        sums, seconds = self._shown
+        return round(60 * sums[job_id] / seconds, 1), round(60 * sums.total() / seconds, 1)
 
 
 def limit_per_minute(gate: Gate, unit: Unit, ceiling: float | None) -> float | None:

@@ -15,6 +15,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.review import entry
 from tests.service import CONCURRENCY, TOKEN, Server, form, provider, rows
 from tests.simulator import responses
 from tests.workspace import KEY, ROOT, TASK, contents, wait_until, write_jsonl
@@ -27,6 +28,10 @@ CHAT = {"text": "Good", "n": 3, "tags": ["b", "a"], "turns": [{"who": "a", "said
 def script(call):
     if "no-key" in call.prompt:
         return responses.error(401, f"Incorrect API key provided: {KEY}", "invalid_api_key")
+    if "too-long" in call.prompt:
+        return responses.error(413, "Too large.", "too_large")
+    if "no-model" in call.prompt:
+        return responses.error(404, "Not here.", "model_not_found")
     if "babble" in call.prompt and call.attempt == 1:
         return "I would rather not use JSON."
     return json.dumps({"code": "a" * 2000 + "!"}) if "backtrack" in call.prompt else None
@@ -180,6 +185,46 @@ def test_failures_are_counted_by_reason_and_asked_again_only_on_request(server):
     server.call("POST", f"{job}/resume", {"retry_failed": True})
     assert [line["status"] for line in server.output(job)] == ["ok"] * 5
     assert server.status(job)["failures"] == {}
+
+
+def test_advice_names_keys_and_settings_and_no_flag(server):
+    answer = label(server, TASK, {"text": "too-long"})
+    assert b"lower the task's `max_tokens`" in answer.body
+    assert b"--" not in answer.body
+    assert "the server's `llm.model` and `llm.base_url`" in label(server, TASK, {"text": "no-model"}).error
+
+
+def test_a_new_jobs_rate_is_part_of_the_servers(server):
+    (old, few), (new, many) = rows(1), rows(40)
+    held = {f"Review: {old} item 0", f"Review: {new} item 39"}
+    server.provider.holds.append(held.__contains__)
+    jobs = [server.submit(few)]
+    server.until(jobs[0], lambda status: 0 < status["rate"]["requests_per_minute"] < 60)
+    jobs.append(server.submit(many))
+    rate = server.until(jobs[1], lambda status: status["progress"]["done"] == 39)["rate"]
+    held.clear()
+    assert 0 < rate["requests_per_minute"] <= rate["server_requests_per_minute"]
+    assert [server.ended(job)["state"] for job in jobs] == ["finished"] * 2
+
+
+def test_a_jobs_reviews_score_a_later_job_until_it_is_deleted(server):
+    given = rows(4)[1]
+    first, later = server.submit(given), server.submit(given[::-1], {**TASK, "system": "Be strict."})
+    other = server.submit(
+        given, {**TASK, "schema": {"properties": {"spam": {"type": "boolean"}}, "required": ["spam"]}}
+    )
+    for job in (first, later, other):
+        server.ended(job)
+    for _ in range(3):
+        key = server.call("GET", f"{first}/queue").json["row"]["key"]
+        assert server.call("POST", f"{first}/reviews", entry(key, {"label": "negative"})).status == 204
+    audit = f"/audit?reviews={first.rpartition('/')[2]}"
+    labels = server.call("GET", later + audit).json["slices"][0]["labels"]
+    assert {each["name"]: each["positives"] for each in labels}["label: negative"] == 3
+    assert "3 reviews are without spam" in server.call("GET", other + audit).json["warnings"][0]
+    server.call("DELETE", first)
+    assert server.call("GET", later + audit).status == 404
+    assert server.call("GET", f"{later}/audit").json["sampled"] == 0
 
 
 def test_an_idempotency_key_makes_one_job_however_it_is_repeated(server):
