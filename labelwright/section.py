@@ -17,5 +17,5 @@ class Section(BaseModel):
             if key not in known:
                 close = get_close_matches(str(key).lower(), known, n=1)
                 hint = f"did you mean '{close[0]}'? " if close else ""
-                raise ValueError(f"unknown key '{key}' ({hint}known keys: {', '.join(known)})")
+                raise ValueError(f"unknown key {str(key)!r} ({hint}known keys: {', '.join(known)})")
         return data

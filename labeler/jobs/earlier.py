@@ -34,6 +34,10 @@ def origin_of(output: Path) -> Origin:
         return Origin()
 
 
+def write_origin(output: Path, origin: Origin) -> None:
+    write_json(_note_path(output), origin.model_dump())
+
+
 def _note_path(output: Path) -> Path:
     return output / ".origin" if output.is_dir() else output.with_name(f".{output.name}.origin")
 
@@ -53,7 +57,7 @@ def keeping_earlier(plan: Plan, output: Path, files: Sequence[Path], definition:
             report = plan.finish(results)
         else:
             report, earlier = _replace(lambda: plan.finish(results), output, old, earlier)
-        write_json(_note_path(output), Origin(definition=definition, kind=kind, earlier=earlier).model_dump())
+        write_origin(output, Origin(definition=definition, kind=kind, earlier=earlier))
         if earlier and (kept := _beside(output, earlier)).exists():
             command = shlex.join(["labeler", "compare", str(kept), str(output)])
             report.text += f"\nThe labels that these replaced are kept. To see what changed:\n  {command}"

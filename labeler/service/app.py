@@ -70,6 +70,8 @@ async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         is_bare = error.detail in ("Not Found", "Method Not Allowed")
         message = f"There is no {request.method} at this path. See {DOCS}." if is_bare else str(error.detail)
+        if error.status_code == 400:  # Only FastAPI raises it, and says no more than "error parsing the body".
+            message = f"The body cannot be read. Send one JSON object, in UTF-8. See {DOCS}."
         return refusal(error.status_code, message, error.headers)
     if isinstance(error, RequestValidationError):
         problems = [f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors()[:4]]

@@ -13,6 +13,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
+from labeler.jobs.earlier import Origin, write_origin
 from labeler.jobs.records import JobFiles
 from labeler.service.catalogue import Chosen
 from labeler.service.models import Progress, Spend
@@ -71,6 +72,8 @@ class JobFolder:
     def write_task(self, definition: Definition) -> None:
         task = {"path": str(definition.path), "content": definition.content, "prompts": definition.prompts}
         write_json(self._task, task)
+        if kind := definition.content.get("kind"):  # The review page goes by it, as after `labeler run`.
+            write_origin(self.output, Origin(kind=kind))
 
     def read_task(self, name: str) -> Chosen:
         task = json.loads(self._task.read_bytes())

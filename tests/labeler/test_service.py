@@ -32,6 +32,8 @@ def script(call):
         return responses.error(413, "Too large.", "too_large")
     if "no-model" in call.prompt:
         return responses.error(404, "Not here.", "model_not_found")
+    if call.prompt.rstrip().endswith("갈께요"):
+        return '{"corrected": "갈게요"}'
     if "babble" in call.prompt and call.attempt == 1:
         return "I would rather not use JSON."
     return json.dumps({"code": "a" * 2000 + "!"}) if "backtrack" in call.prompt else None
@@ -109,6 +111,18 @@ def test_built_in_and_configured_tasks_go_by_name(server, task, file, field):
     answer = server.call("POST", "/jobs", *form((SAMPLES / file).read_bytes(), file, task=task))
     assert answer.status == 202, answer.body
     assert any(field in {**line, **(line["output"] or {})} for line in server.output(answer.headers["location"]))
+
+
+def test_a_short_correction_is_reviewed_as_text_and_not_as_a_label(server):
+    job = server.submit([{"err_sentence": "갈께요", "n": n} for n in range(6)], "grammar")
+    server.ended(job)
+    desk = server.call("GET", f"{job}/queue").json
+    assert (desk["row"]["judged"], desk["fields"][0]["kind"]) == ({"corrected": "갈게요"}, "text")
+
+
+@pytest.mark.parametrize(("body", "said"), [(rb'{"\ud800": 1}', "unknown key"), (b"\xff", "UTF-8")])
+def test_a_body_that_is_not_unicode_is_explained(server, body, said):
+    assert said in server.call("POST", "/jobs/any/resume", body).error
 
 
 def test_results_stream_while_the_job_runs_and_go_on_from_a_cursor(server):
