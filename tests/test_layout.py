@@ -14,7 +14,7 @@ FORBIDDEN = {
     "labelwright": ("labeler", "trainer"),
     "trainer": ("labeler",),
     "labeler": ("trainer",),
-    "labeler/engine": ("labeler.tasks", "labeler.providers", "labeler.jobs", *HTTP),
+    "labeler/engine": ("labeler.tasks", "labeler.providers", "labeler.jobs", "labeler.cluster", "ray", *HTTP),
     "labeler/providers": ("labeler.tasks", "labeler.jobs"),
     "labeler/tasks": ("labeler.providers", "labeler.jobs", *HTTP),
 }

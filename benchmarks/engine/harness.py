@@ -56,11 +56,25 @@ def command(client: str, *, unlimited: bool = False) -> list[str]:
     files = ["rows.jsonl", "out.jsonl"]
     if client in (OURS, OURS_DIRECT):
         flags = ["--transport=direct"] * (client == OURS_DIRECT) + ["--concurrency=256"] * unlimited
-        return [str(base_install().with_name("labeler")), "run", "task.yaml", "--input", files[0], "--output", files[1], *flags]
+        return [
+            str(base_install().with_name("labeler")),
+            "run",
+            "task.yaml",
+            "--input",
+            files[0],
+            "--output",
+            files[1],
+            *flags,
+        ]
     if client in _SCRIPTS:
         return [str(base_install()), str(_CLIENTS / _SCRIPTS[client][0]), *files, *_SCRIPTS[client][1:]]
     requirement, script = _PEERS[client]
-    return [str(_environment_for(requirement, requirement.partition("==")[0])), str(_CLIENTS / script), *files, *["lifted"] * unlimited]
+    return [
+        str(_environment_for(requirement, requirement.partition("==")[0])),
+        str(_CLIENTS / script),
+        *files,
+        *["lifted"] * unlimited,
+    ]
 
 
 def base_install() -> Path:
@@ -70,10 +84,13 @@ def base_install() -> Path:
 
 def _environment_for(requirement: str, name: str) -> Path:
     folder = ROOT / "benchmarks/.peers" / name
-    if not (folder / ".installed").exists():
+    installed = folder / ".installed"
+    if not installed.exists() or (
+        name == "labelwright" and (ROOT / "pyproject.toml").stat().st_mtime > installed.stat().st_mtime
+    ):
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "-qq", requirement], check=True)
-        (folder / ".installed").touch()
+        installed.touch()
     return folder / "bin/python"
 
 

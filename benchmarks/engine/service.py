@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 
 import aiohttp
 
@@ -16,6 +16,7 @@ from tests.simulator import Behaviour
 from tests.simulator.limits import Limits
 
 _CLIENTS = 20
+_ROUNDS = 3
 _POLL_SECONDS = 0.5
 _TOKEN = "benchmark"
 # Each: rows, the flags of both commands, and the provider.
@@ -28,8 +29,9 @@ _CASES = {
 def service() -> None:
     table = []
     for name, (rows, flags, behaviour) in _CASES.items():
-        alone = _command_line(rows, flags, behaviour())
-        shared, waits = _served(rows, flags, behaviour())
+        rounds = [(_command_line(rows, flags, behaviour()), *_served(rows, flags, behaviour())) for _ in range(_ROUNDS)]
+        alone, shared = median(figures[0] for figures in rounds), median(figures[1] for figures in rounds)
+        waits = [wait for figures in rounds for wait in figures[2]]
         percentiles = quantiles(waits, n=100)
         status = f"{1000 * percentiles[49]:.0f}, {1000 * percentiles[98]:.0f} ({len(waits):,} calls)"
         table.append(
