@@ -18,3 +18,6 @@ synth:
 
 turns:
   summary_bullets: [3, 3]
+
+train:
+  second_encoder: null                  # saves a download and half the training time
