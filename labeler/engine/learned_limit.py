@@ -13,6 +13,7 @@ from labeler.engine.spacer import CATCH_UP_SECONDS, Spacer
 from labeler.engine.strays import Strays
 
 _RATE_PER_REPLY = 4.0
+_RATE_PER_SEND = 1.5
 _HEADROOM = 0.99
 _PAUSE_SECONDS = 0.1
 _SAMPLE_CALLS = 40
@@ -65,6 +66,11 @@ class LearnedLimit:
         mark = Mark(now, weight, self._calls, self._total, self._busy_seconds, held_back)
         self._calls, self._total, self._last_at, self._last_weight = self._calls + 1, self._total + weight, now, weight
         return mark
+
+    def hurry(self, mark: Mark) -> None:
+        """Take a call for accepted as it leaves. A 429 comes at once, so slow replies need not be waited for."""
+        if self.measured is None and mark.held_back:
+            self.spacer.rate += _RATE_PER_SEND * mark.weight
 
     def accepted(self, mark: Mark) -> None:
         if self.measured is None:

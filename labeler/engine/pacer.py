@@ -13,6 +13,7 @@ from labeler.engine.window import Window
 _START_RATE = 5.0
 # Someone who names a concurrency expects it to be used at once.
 _SECONDS_TO_FILL = 0.15
+_SLOW_SECONDS = 0.5
 _ONE: Weights = (1.0,)
 
 
@@ -63,13 +64,17 @@ class Pacer:
         tokens = (float(prompt_tokens + cap), float(max(prompt_tokens, cap)), float(prompt_tokens))
         self._rpm.spend(now, 1)
         self._tpm.spend(now, tokens[self.stated["tokens"].way])
-        return Ticket(
+        ticket = Ticket(
             now,
             in_flight,
             {"requests": _ONE, "tokens": tokens},
             {"requests": self.stated["requests"].sent(now, _ONE), "tokens": self.stated["tokens"].sent(now, tokens)},
             {"requests": self.learned["requests"].sent(now, 1), "tokens": self.learned["tokens"].sent(now, tokens[0])},
         )
+        # Only where tokens are metered: a server that just slows down would never say that it has had enough.
+        if self.window.latency > _SLOW_SECONDS and self.stated["tokens"].per_minute:
+            self.learned["requests"].hurry(ticket.marks["requests"])
+        return ticket
 
     def replied(self, now: float, ticket: Ticket, allowances: dict[Unit, Allowance] | None, *, timed: bool) -> None:
         """`timed` is false for a request that was turned away at once, whose latency says nothing."""

@@ -41,6 +41,7 @@ class StatedLimit:
         self._comparable_from = -math.inf
         self._gap_ended_at = -math.inf
         self._next_due_at = math.inf
+        self._last_scale = (0, math.inf)
         self._first: Reading | None = None
         self._span: list[tuple[Reading, Weights]] = []
 
@@ -104,6 +105,9 @@ class StatedLimit:
         backlog_seconds = (min(deficits) - largest) / refill
         if backlog_seconds > 0 and len(set(deficits)) == 1:
             return  # A header that never moves measures nothing.
+        # One late moment at either end inflates one span's figure, so it takes two to lower the rate.
+        (last_way, last_scale), self._last_scale = self._last_scale, (way, scale)
+        scale = min(scale, last_scale) if way == last_way else scale
         pace = 1.04 if backlog_seconds < 0.05 else 1.0 if backlog_seconds < 0.25 else 0.98
         rate = refill * pace / min(_MOST_SCALE, max(1 / _MOST_SCALE, scale))
         self.spacer.catch_up_seconds = _BUCKET_CATCH_UP_SECONDS

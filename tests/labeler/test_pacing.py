@@ -46,6 +46,12 @@ def test_a_machine_that_stalls_makes_up_the_time_without_429s(tmp_path, limit):
     assert throttled_share(provider) == 0
 
 
+def test_slow_replies_do_not_slow_the_start_where_only_tokens_are_stated(tmp_path):
+    provider = run_virtually(Behaviour(latency=5, spread=0.2, limits=Limits(tpm=12_000 * 103)), 2000, tmp_path)
+    assert accepted_between(provider, 7, 11) >= 0.9 * 4 * 200
+    assert throttled_share(provider) == 0
+
+
 def test_a_request_header_that_describes_the_day_is_not_taken_for_the_minute(tmp_path):
     limits = Limits(rpm=500, rpd=10_000, tpm=900_000)
     provider = run_virtually(Behaviour(latency=1, limits=limits), 800, tmp_path)
