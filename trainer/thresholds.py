@@ -76,13 +76,13 @@ def choose_thresholds(scores: Scores, truth: Truth, recalls: Sequence[float | No
     Rewrites hold most of the positives and are blatant, so alone they would set thresholds that natural turns miss.
     """
     thresholds = np.array([choose_threshold(*label) for label in zip(scores.T, truth.T, recalls, strict=True)])
-    violates = truth[natural].any(axis=1)
+    violates: Truth = np.asarray(truth[natural].any(axis=1))
     if not natural.all() and violates.sum() >= FEWEST_POSITIVES:
         free = [n for n, recall in enumerate(recalls) if recall is None and truth[:, n].sum() >= FEWEST_POSITIVES]
         for n in free * 2:  # Twice round, as each label's best depends on what the others flag.
             flags = _flags(scores[:, n], _CANDIDATES[:, None])
             by_others = np.delete(_flags(scores[natural], logit(thresholds)), n, axis=1).max(axis=1, initial=0)
-            merit = _f1(flags, truth[:, n]) + _f1(np.maximum(flags[:, natural], by_others), violates)
+            merit = np.add(_f1(flags, truth[:, n]), _f1(np.maximum(flags[:, natural], by_others), violates))
             thresholds[n] = expit(_CANDIDATES[np.argmax(merit)])
     return [float(threshold) for threshold in thresholds]
 

@@ -53,7 +53,7 @@ def train(data: TrainingData, folder: Path, settings: Settings, on_start: Callab
     recalls = [settings.train.critical_recall if label.critical else None for label in model.labels.values()]
     crises = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
     lexical, reading = Lexical.fit(examples, truth_of(examples, names), recalls, crises)
-    held_out = (~learns.all(axis=1)).nonzero()[0]
+    held_out = np.flatnonzero(~learns.all(axis=1))
     reading = Reading(reading.logits[held_out], reading.relief[held_out])
     _blend_and_set_thresholds(model, logits, reading, [examples[n] for n in held_out], recalls)
 
