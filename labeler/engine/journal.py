@@ -21,14 +21,10 @@ VERSION = 1
 SUFFIX = ".journal.jsonl"
 
 _BATCH_SECONDS = 0.01
-_LONGEST_BATCH_SECONDS = 0.1
 _SYNC_SECONDS = 0.5
 _CHECKSUM_WIDTH = len(b'{"crc":"00000000",')
 
 Entry = dict[str, Any]
-
-# Each write is a hop to a thread, so the more journals a server has open, the less often each one writes.
-_WRITING: "set[asyncio.Task[None]]" = set()
 
 
 def reply_entry(key: str, step: str, reply: Reply, max_tokens: int) -> Entry:
@@ -125,8 +121,6 @@ class Journal(JournalReader):
         self._is_writing = True
         self._failure: Stopped | None = None
         self._writer = asyncio.create_task(self._write_batches())
-        _WRITING.add(self._writer)
-        self._writer.add_done_callback(_WRITING.discard)
         # An engine that fails to start never closes us, and in a notebook the process lives on.
         self._writer.add_done_callback(lambda _: self._lock.release())
 
@@ -172,14 +166,12 @@ class Journal(JournalReader):
                     while unwritten:
                         unwritten = unwritten[await file.write(unwritten) :]
                     sync_at = sync_at or loop.time() + _SYNC_SECONDS
-                    self._index(keys, lines)
-                    if not must_sync:
-                        written.set()
                     if must_sync or self._closing or loop.time() >= sync_at:
                         await asyncio.to_thread(os.fsync, file.fileno())
                         sync_at = None
+                    self._index(keys, lines)
                     written.set()
-                    await asyncio.sleep(min(_LONGEST_BATCH_SECONDS, _BATCH_SECONDS * len(_WRITING)))
+                    await asyncio.sleep(_BATCH_SECONDS)
         except OSError as error:
             self._failure, self._is_writing = cannot_write(self.path, error), False
             written.set()

@@ -27,7 +27,7 @@ class PoliteTask(Task):
             nonlocal began
 
             def timed_check(text: str) -> object:
-                check_began = time.thread_time()
+                check_began = time.monotonic()
                 try:
                     return check(text)
                 finally:
@@ -46,7 +46,7 @@ class PoliteTask(Task):
             self._ran_since(began)
 
     def _ran_since(self, began: float | None) -> None:
-        if began is not None and (seconds := time.thread_time() - began) > _LONG_SECONDS:
+        if began is not None and (seconds := time.monotonic() - began) > _LONG_SECONDS:
             self._rests_until = max(self._rests_until, time.monotonic()) + seconds
 
     async def _rested(self) -> float:
@@ -54,4 +54,4 @@ class PoliteTask(Task):
             async with self._queue:
                 while (left := self._rests_until - time.monotonic()) > 0:
                     await asyncio.sleep(max(left, _LONG_SECONDS))
-        return time.thread_time()  # Waiting for the CPU or the interpreter is not the job's doing.
+        return time.monotonic()
