@@ -8,7 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
-from labeler.jobs.earlier import origin_of
+from labeler.jobs.job_files import find_jobs
+from labeler.jobs.origin import origin_of
 from labeler.jobs.running import Mode, run_to_end
 from labeler.jobs.streams import as_file
 from labeler.jobs.task_job import run_task
@@ -141,17 +142,17 @@ def _init(arguments: Namespace) -> None:
 
 
 def _status(arguments: Namespace) -> None:
-    from labeler.jobs import inspection
+    from labeler.jobs.status import show_status
 
     settings = _settings(arguments)
-    run_to_end(inspection.show_status(inspection.find_jobs(settings.paths.checkpoints, arguments.job), settings))
+    run_to_end(show_status(find_jobs(settings.paths.checkpoints, arguments.job), settings))
 
 
 def _export(arguments: Namespace) -> None:
-    from labeler.jobs import inspection
+    from labeler.jobs.export import export
 
-    jobs = inspection.find_jobs(_settings(arguments).paths.checkpoints, arguments.job)
-    run_to_end(inspection.export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output))
+    jobs = find_jobs(_settings(arguments).paths.checkpoints, arguments.job)
+    run_to_end(export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output))
 
 
 def _purge(arguments: Namespace) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 from labeler.jobs.esconv_job import run_esconv
 from labeler.jobs.running import Mode, run_to_end
 from labeler.jobs.training import run_trainer
+from labeler.plain_text import share
 from labeler.tasks.esconv import STEPS
 from labeler.tasks.esconv.split import split_by_source
-from labeler.tasks.plan import share
 from labelwright.files import read_models, read_records, write_json, write_jsonl
 from labelwright.layout import Layout, labeled_files
 from labelwright.schemas.dialogues import Session

@@ -11,12 +11,13 @@ from typing import Any, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from labeler.jobs.guest import GuestJob
+from labeler.jobs.job_files import JobFiles
+from labeler.jobs.python_job import PythonJob
 from labeler.jobs.python_rows import as_frame, is_frame, json_safe, rows_of
-from labeler.jobs.records import JobFiles
 from labeler.jobs.running import Mode
+from labeler.tasks.own_task import OwnTask
 from labeler.tasks.sources import masked
-from labeler.tasks.task_file import OwnTask, own_definition
+from labeler.tasks.task_file import own_definition
 from labelwright.errors import InputError
 from labelwright.settings import FLAG_SECTIONS, KEY_ENV, load_settings
 
@@ -93,13 +94,13 @@ async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[
     return _result(job, rows)
 
 
-def _result(job: GuestJob, rows: Iterable[Any]) -> Any:
+def _result(job: PythonJob, rows: Iterable[Any]) -> Any:
     if not is_frame(rows):
         return job.records()
     return as_frame(rows, job.records(), job.task.output_fields(), is_masked=job.task.options.mask)
 
 
-def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> GuestJob:
+def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> PythonJob:
     for key in keywords.keys() - _Keywords.__annotations__.keys():
         raise TypeError(f"label() takes no keyword {key!r}. {_advice(key)}")
     if not (schema is None or isinstance(schema, Mapping) or _is_model(schema)):
@@ -123,7 +124,7 @@ def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> GuestJob:
         rows = [row for _, row in masked(lambda: (("", row) for row in rows))]
     files = JobFiles(settings.paths.checkpoints.absolute(), name)
     mode = Mode(None, keywords.get("dry_run", False), keywords.get("retry_failed", False))
-    return GuestJob(task, rows, files, settings, mode)
+    return PythonJob(task, rows, files, settings, mode)
 
 
 def _advice(keyword: str) -> str:

@@ -40,6 +40,6 @@ def test_the_labeler_imports_without_torch_or_unix_modules_and_beside_a_users_ow
     for name in ("schemas", "prompts"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s module was imported')")
     blocked = ["ray", "torch", "transformers", "sklearn", "uvloop", "resource", "fcntl"]
-    modules = "labeler.commands, labeler.demo, labeler.jobs.inspection, labeler.library, labeler.comparing.wording"
+    modules = "labeler.commands, labeler.demo, labeler.jobs.export, labeler.library, labeler.comparing.wording"
     code = f"import subprocess, sys; sys.modules.update(dict.fromkeys({blocked})); import {modules}"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from labeler.comparing.comparison import Figures
 from labeler.comparing.runs import as_text
-from labeler.tasks.plan import share, table
+from labeler.plain_text import share, table
 
 _MOST_FIELDS = 30
 _MOST_EXAMPLES = 5

@@ -7,10 +7,11 @@ from typing import Any
 from labeler.engine.calls import Usage
 from labeler.engine.ledger import FREE, cost, dollars, in_batch, price_of
 from labeler.engine.replay import Replay, Unasked
+from labeler.jobs.job_files import JobFiles
 from labeler.jobs.progress import clock
-from labeler.jobs.records import JobFiles
+from labeler.plain_text import table
 from labeler.providers import providers_for
-from labeler.tasks.plan import Plan, table
+from labeler.tasks.plan import Plan
 from labeler.tasks.stand_ins import GUESSED_SHARE_OF_CAP
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun

@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from labeler.jobs.earlier import fingerprint, keeping_earlier
-from labeler.jobs.records import JobFiles
+from labeler.jobs.earlier_labels import keeping_earlier
+from labeler.jobs.job_files import JobFiles
+from labeler.jobs.origin import fingerprint
 from labeler.jobs.running import Mode, open_job
 from labeler.tasks import esconv
 from labeler.tasks.esconv.prompt import templates_of

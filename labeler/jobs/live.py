@@ -14,8 +14,8 @@ from labeler.engine.filler import Spread
 from labeler.engine.gate import Gate
 from labeler.engine.ledger import without_date
 from labeler.engine.rows import Results
+from labeler.jobs.job_files import JobFiles, JobRecord, StepRecord
 from labeler.jobs.progress import Progress
-from labeler.jobs.records import JobFiles, JobRecord, StepRecord
 from labeler.providers import providers_for
 from labeler.tasks.plan import Plan, Report
 from labelwright.console import notice, warn

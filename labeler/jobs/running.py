@@ -11,8 +11,8 @@ from typing import Any
 
 from labeler.engine.filler import Spread
 from labeler.jobs.dry_run import DryRun
+from labeler.jobs.job_files import JobFiles
 from labeler.jobs.live import LiveJob
-from labeler.jobs.records import JobFiles
 from labelwright.settings import Settings
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from labeler.cluster.joining import LOCAL, import_ray
 from labeler.engine.filler import Spread
 from labeler.jobs.dry_run import DryRun
-from labeler.jobs.earlier import fingerprint, keeping_earlier
-from labeler.jobs.records import JobFiles
+from labeler.jobs.earlier_labels import keeping_earlier
+from labeler.jobs.job_files import JobFiles
+from labeler.jobs.origin import fingerprint
 from labeler.jobs.running import Mode, open_job
 from labeler.jobs.streams import STANDARD, check_results_fit, is_stream, source_of, spooled, tell, write_results
 from labeler.providers.local import PREFIX

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from labeler.comparing.runs import as_text, read_run
-from labeler.jobs.earlier import origin_of
+from labeler.jobs.origin import origin_of
 from labeler.review.doubts import doubts_of
 from labeler.review.fields import Field, find_fields
 from labeler.tasks.scoring import Record

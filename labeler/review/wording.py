@@ -1,8 +1,8 @@
 """An audit's figures in words."""
 
+from labeler.plain_text import table
 from labeler.review.audit import Audit, Slice
 from labeler.review.estimates import Estimate
-from labeler.tasks.plan import table
 
 
 def in_words(audit: Audit) -> str:

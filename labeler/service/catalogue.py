@@ -10,10 +10,11 @@ from labeler.service.bounded_template import BoundedTemplate
 from labeler.service.requests import OPEN_KINDS, InlineTask
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import build_task, read_definition
+from labeler.tasks.own_step import Step, StepKeys
+from labeler.tasks.own_task import OwnTask
 from labeler.tasks.reply_schema import ReplySchema, load_schema
 from labeler.tasks.task import Definition, Task
-from labeler.tasks.task_file import OwnTask, own_definition
-from labeler.tasks.task_step import Step, StepKeys
+from labeler.tasks.task_file import own_definition
 from labelwright.errors import InputError
 from labelwright.files import json_line, validated
 from labelwright.settings import Price, Settings

@@ -13,8 +13,8 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
-from labeler.jobs.earlier import Origin, write_origin
-from labeler.jobs.records import JobFiles
+from labeler.jobs.job_files import JobFiles
+from labeler.jobs.origin import Origin, write_origin
 from labeler.service.catalogue import Chosen
 from labeler.service.models import Progress, Spend
 from labeler.tasks.sources import Source

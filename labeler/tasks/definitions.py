@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from labeler.tasks import KINDS
+from labeler.tasks.own_task import OwnTask
 from labeler.tasks.scoring import Scorer
 from labeler.tasks.task import Definition, Task
-from labeler.tasks.task_file import OwnTask, own_definition
+from labeler.tasks.task_file import own_definition
 from labelwright.console import notice
 from labelwright.errors import InputError
 from labelwright.files import read_yaml

@@ -33,13 +33,3 @@ def too_many_failed(results: Results, max_failed_share: float) -> str | None:
         f"allows. The commonest reason is {results.reasons.most_common(1)[0][0]}. The same command tries `error` rows "
         "again, and with --retry-failed (RETRY_FAILED=1 in Make) `invalid` and `refused` ones too."
     )
-
-
-def share(part: int, whole: int) -> str:
-    return f"{part}/{whole} ({part / whole:.0%})" if whole else "-"
-
-
-def table(rows: list[list[object]]) -> str:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    lines = ["  " + "  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-    return "\n".join(line.rstrip() for line in lines)

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from labeler.engine.questions import Ask, Check, Outcome, Process, Request, Work
 from labeler.engine.row_limit import RowLimit
 from labeler.engine.rows import Results
-from labeler.tasks.plan import Plan, Report, share, too_many_failed
+from labeler.plain_text import share
+from labeler.tasks.plan import Plan, Report, too_many_failed
 from labeler.tasks.sources import Source
 from labeler.tasks.stand_ins import Unanswered
 from labeler.tasks.task import Labelled, Row, Task

@@ -3,8 +3,9 @@
 import random
 from collections import Counter, defaultdict
 
+from labeler.plain_text import share, table
 from labeler.tasks.esconv.injections import apportion
-from labeler.tasks.plan import Report, share, table
+from labeler.tasks.plan import Report
 from labelwright.errors import InputError
 from labelwright.esconv import read_dialogues
 from labelwright.files import write_json

@@ -7,9 +7,10 @@ from typing import Any
 
 from labeler.engine.questions import Ask, Outcome, Request, Work
 from labeler.engine.rows import Results
+from labeler.plain_text import table
 from labeler.tasks.esconv.injections import Injection, Site, apportion, needs_premise, plan_injections
 from labeler.tasks.esconv.prompt import Prompt
-from labeler.tasks.plan import Plan, Report, table
+from labeler.tasks.plan import Plan, Report
 from labeler.tasks.reply_text import model_answer
 from labelwright.console import notice
 from labelwright.errors import InputError

@@ -10,9 +10,10 @@ from typing import Any
 
 from labeler.engine.questions import Ask, Outcome, Request, Work
 from labeler.engine.rows import Results
+from labeler.plain_text import share, table
 from labeler.tasks.esconv.prompt import Prompt
 from labeler.tasks.esconv.split_files import limited_sizes, write_splits
-from labeler.tasks.plan import Plan, Report, share, table, too_many_failed
+from labeler.tasks.plan import Plan, Report, too_many_failed
 from labeler.tasks.reply_text import model_answer
 from labelwright.esconv import read_dialogues
 from labelwright.layout import Layout, session_files, turn_files

@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 from functools import partial
 from typing import Any, NamedTuple
 
+from labeler.plain_text import table
 from labeler.tasks.grammar.sentences import RIGHT, WRONG, composed, correction_of, has_failed, input_of, sentence_in
-from labeler.tasks.plan import table
 from labeler.tasks.scoring import Measure, Record, Score, Scorer, percent, shown
 from labeler.tasks.subsequence import common_length
 from labelwright.errors import InputError

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from labeler.plain_text import table
 from labeler.tasks.netconfig.answers import is_same, partial_f1, typed
 from labeler.tasks.netconfig.questions import is_given, question_of, right_answer
-from labeler.tasks.plan import table
 from labeler.tasks.scoring import Measure, Record, Score, Scorer, percent, shown
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError

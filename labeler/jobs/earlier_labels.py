@@ -1,11 +1,6 @@
-"""Keeps the labels that another prompt, schema or model is about to replace, so that the two can be compared.
-
-A stamp speaks of the last run that started. The note here speaks of the labels on disk, so it is written after them.
-"""
+"""Keeps the labels that another prompt, schema or model is about to replace, so that the two can be compared."""
 
 import filecmp
-import hashlib
-import json
 import shlex
 import shutil
 from collections.abc import Callable, Sequence
@@ -13,38 +8,10 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
 from labeler.engine.rows import Results
+from labeler.jobs.origin import Origin, origin_of, write_origin
 from labeler.tasks.plan import Plan, Report
-from labelwright.files import atomic_write, write_json
-from labelwright.settings import Llm
-
-
-class Origin(BaseModel):
-    definition: str = ""
-    kind: str | None = None
-    earlier: str | None = None
-
-
-def origin_of(output: Path) -> Origin:
-    try:
-        return Origin.model_validate_json(_note_path(output).read_bytes())
-    except (OSError, ValidationError):
-        return Origin()
-
-
-def write_origin(output: Path, origin: Origin) -> None:
-    write_json(_note_path(output), origin.model_dump())
-
-
-def _note_path(output: Path) -> Path:
-    return output / ".origin" if output.is_dir() else output.with_name(f".{output.name}.origin")
-
-
-def fingerprint(llm: Llm, *parts: object) -> str:
-    shaping = [llm.provider, llm.model, llm.extra_body, *parts]
-    return hashlib.sha256(json.dumps(shaping).encode()).hexdigest()[:32]
+from labelwright.files import atomic_write
 
 
 def keeping_earlier(plan: Plan, output: Path, files: Sequence[Path], definition: str, kind: str | None = None) -> Plan:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from labeler.engine.questions import Ask, Outcome
 from labeler.jobs.dry_run import DryRun
+from labeler.jobs.job_files import JobFiles
 from labeler.jobs.live import LiveJob
-from labeler.jobs.records import JobFiles
 from labeler.jobs.running import Mode, open_job
+from labeler.tasks.own_task import OwnTask
 from labeler.tasks.sources import Source
 from labeler.tasks.task import Row
-from labeler.tasks.task_file import OwnTask
 from labeler.tasks.task_plan import plan_task
 from labelwright.console import warn
 from labelwright.errors import InputError, Interrupted
@@ -27,7 +27,7 @@ _POLL_SECONDS = 0.1
 _TURNS: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
-class GuestJob:
+class PythonJob:
     def __init__(self, task: OwnTask, rows: list[Row], files: JobFiles, settings: Settings, mode: Mode) -> None:
         self.task, self._rows, self._files, self._settings, self._mode = task, rows, files, settings, mode
         self._records: list[Row] = [{}] * len(rows)

@@ -1,4 +1,4 @@
-"""What each step of a job last did, kept beside its journal for `labeler status` and `labeler export`."""
+"""A job's files under --checkpoints, with what each step last did, for `labeler status` and `labeler export`."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from labeler.engine.journal import SUFFIX
 from labeler.engine.parts import parts_of
+from labelwright.errors import InputError
 from labelwright.files import write_json
 
 
@@ -51,3 +52,13 @@ class JobFiles:
 
     def write(self, record: JobRecord) -> None:
         write_json(self._record, record.model_dump())
+
+
+def find_jobs(checkpoints: Path, name: str | None) -> list[JobFiles]:
+    """`name` is a job's name, or the task file that it was named after."""
+    jobs = JobFiles.all_in(checkpoints)
+    chosen = [job for job in jobs if name is None or job.name in (name, Path(name).stem)]
+    if not chosen:
+        known = f"It has: {', '.join(job.name for job in jobs)}." if jobs else "Give the --checkpoints of your run."
+        raise InputError(f"{checkpoints} holds no job{f' called {name}' if name else ''}. {known}")
+    return chosen
