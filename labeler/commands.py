@@ -81,6 +81,7 @@ def _run(arguments: Namespace) -> None:
 
 def _score(arguments: Namespace) -> None:
     scorer = scorer_of(arguments.kind)
+    origin_of(arguments.input)  # Refuses the output of a newer Labelwright.
     with as_file(arguments.input) as path:
         score = scorer.score(read_output(path, encoding=arguments.encoding))
         print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else as_known(score.text))
@@ -109,7 +110,7 @@ def _compare(arguments: Namespace) -> None:
     for given in (arguments.a, arguments.b):
         with as_file(given) as path:
             runs.append(read_run(path, str(given), arguments.encoding))
-    kinds = {origin_of(path).kind for path in (arguments.a, arguments.b)}
+    kinds = {run.kind for run in runs}
     kind = arguments.score or next((kind for kind in KINDS if kind in kinds and has_scorer(kind)), None)
     figures = compare(runs[0], runs[1], Question(arguments.field, arguments.gold, arguments.group, kind))
     print(json.dumps(figures, ensure_ascii=False, indent=1) if arguments.json else in_words(figures))

@@ -115,11 +115,10 @@ def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> PythonJob
 
     rows = rows_of(given)
     content = _keys({key: options[key] for key in _TaskKeys.__annotations__ if key in options} | {"schema": schema})
-    if settings.llm.max_tokens:
-        content["max_tokens"] = settings.llm.max_tokens
     if not content.keys() & {"user", "steps"}:
         content["user"] = _only_field(rows)
-    task = OwnTask(own_definition(Path("label()"), content), settings, keeps_instances=True)
+    definition = own_definition(Path("label()"), content).with_cap(settings.llm.max_tokens)
+    task = OwnTask(definition, settings, keeps_instances=True)
     if task.options.mask:
         rows = [row for _, row in masked(lambda: (("", row) for row in rows))]
     files = JobFiles(settings.paths.checkpoints.absolute(), name)

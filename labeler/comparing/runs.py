@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from labeler.jobs.origin import origin_of
 from labeler.tasks.scoring import Record
 from labelwright.errors import InputError
 from labelwright.layout import labeled_files
@@ -22,6 +23,8 @@ class Run:
     name: str
     records: list[Record]
     is_esconv: bool
+    # The built-in task that made it, if its note says so.
+    kind: str | None
 
     @property
     def failed(self) -> int:
@@ -36,19 +39,24 @@ class Matching:
     changed_inputs: int
 
 
-def read_run(path: Path, name: str, encoding: str | None) -> Run:
-    files = [file for file in labeled_files(path).values() if file.exists()] if path.is_dir() else [path]
-    if not files:
+def label_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (files := [file for file in labeled_files(path).values() if file.is_file() and file.stat().st_size]):
         raise InputError(f"{path} holds no labeled_turns_*.jsonl. Give the judge's output folder, or a file.")
-    records, kinds = [], set()
-    for file in files:
+    return files
+
+
+def read_run(path: Path, name: str, encoding: str | None) -> Run:
+    origin, records, kinds = origin_of(path), [], set()
+    for file in label_files(path):
         for where, record in read_output(file, encoding=encoding):
             is_line = isinstance(record.get("input"), dict) and {"id", "status", "output"} <= record.keys()
             records.append(record if is_line else _as_line(record, where))
             kinds.add(is_line)
     if len(kinds) != 1:
         raise InputError(f"{name} {'mixes two kinds of output' if kinds else 'has no rows'}. Check the path.")
-    return Run(name, records, is_esconv=kinds == {False})
+    return Run(name, records, is_esconv=kinds == {False}, kind=origin.kind)
 
 
 def _as_line(turn: Record, where: str) -> Record:

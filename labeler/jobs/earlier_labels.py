@@ -16,6 +16,7 @@ from labelwright.files import atomic_write
 
 def keeping_earlier(plan: Plan, output: Path, files: Sequence[Path], definition: str, kind: str | None = None) -> Plan:
     """`output` is the one file of `files`, or their folder."""
+    origin_of(output)  # Newer labels are refused before any call is paid for.
 
     def finish(results: Results) -> Report:
         before, old = origin_of(output), [file for file in files if file.is_file()]

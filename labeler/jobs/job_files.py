@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from labeler.engine.journal import SUFFIX
 from labeler.engine.parts import parts_of
+from labeler.jobs.notes import Note, read_note
 from labelwright.errors import InputError
 from labelwright.files import write_json
 
@@ -22,8 +23,7 @@ class StepRecord(BaseModel):
     recipe: dict[str, Any]
 
 
-class JobRecord(BaseModel):
-    version: Literal[1] = 1
+class JobRecord(Note):
     steps: dict[str, StepRecord] = Field(default_factory=dict)
 
 
@@ -45,10 +45,7 @@ class JobFiles:
         return [*partial, *rewritten, *parts_of(self.journal), self.journal]
 
     def read(self) -> JobRecord:
-        try:
-            return JobRecord.model_validate_json(self._record.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return JobRecord()  # It holds no reply, and the next run writes it again.
+        return read_note(self._record, JobRecord)
 
     def write(self, record: JobRecord) -> None:
         write_json(self._record, record.model_dump())

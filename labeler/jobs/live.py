@@ -40,6 +40,7 @@ class LiveJob:
         spread: Spread | None = None,
     ) -> None:
         """A `shared` gate, with its limits and connections, outlives the job, and its owner does the reporting."""
+        files.read()  # A newer job is refused before anything is opened.
         self._files, self._owns_gate = files, shared is None
         if self._owns_gate and not files.journal.exists():
             notice(f"Starting a new journal: {files.journal}")

@@ -7,23 +7,22 @@ import hashlib
 import json
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
+from labeler.jobs.notes import Note, read_note
 from labelwright.files import write_json
 from labelwright.settings import Llm
 
 
-class Origin(BaseModel):
+class Origin(Note):
+    """`version` is also that of the output, whose lines hold none."""
+
     definition: str = ""
     kind: str | None = None
     earlier: str | None = None
 
 
 def origin_of(output: Path) -> Origin:
-    try:
-        return Origin.model_validate_json(_note_path(output).read_bytes())
-    except (OSError, ValidationError):
-        return Origin()
+    """Raises InputError if a newer Labelwright wrote this output."""
+    return read_note(_note_path(output), Origin)
 
 
 def write_origin(output: Path, origin: Origin) -> None:

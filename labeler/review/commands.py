@@ -4,10 +4,11 @@ from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 
+from labeler.comparing.runs import label_files
 from labeler.review.audit import audit
 from labeler.review.few_shot import few_shot
 from labeler.review.gold import gold_sample
-from labeler.review.labels import Labels, label_files, read_labels
+from labeler.review.labels import Labels, read_labels
 from labeler.review.sample import counted_as, reviewed_sample
 from labeler.review.wording import in_words
 from labelwright.console import notice, warn

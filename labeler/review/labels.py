@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from labeler.comparing.runs import as_text, read_run
+from labeler.comparing.runs import as_text, label_files, read_run
 from labeler.jobs.origin import origin_of
 from labeler.review.doubts import doubts_of
 from labeler.review.fields import Field, find_fields
 from labeler.tasks.scoring import Record
 from labelwright.errors import InputError
-from labelwright.layout import labeled_files
 from labelwright.reviews import is_turn, row_key
 
 # Stored reviews follow this order, so it must never change.
@@ -58,17 +57,9 @@ class Labels:
     fields: list[Field]
 
 
-def label_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    if not (files := [file for file in labeled_files(path).values() if file.is_file() and file.stat().st_size]):
-        raise InputError(f"{path} holds no labeled_turns_*.jsonl. Give the judge's output folder, or a file.")
-    return files
-
-
 def read_labels(path: Path, encoding: str | None = None) -> Labels:
     rows: dict[str, Row] = {}
-    count, is_esconv = 0, False
+    count, is_esconv, kind = 0, False, origin_of(path).kind
     for file in label_files(path):
         run, is_test = read_run(file, str(file), encoding), bool(_TEST_FILE.search(file.stem))
         is_esconv = run.is_esconv
@@ -86,7 +77,7 @@ def read_labels(path: Path, encoding: str | None = None) -> Labels:
             row.is_test |= is_test or as_text(given.get("split")).strip().lower() == "test"
     if not (outputs := [row.output for row in rows.values() if row.output is not None]):
         raise InputError(f"the judge labelled none of the {count:,} rows, so there is nothing to check. Label them.")
-    task = "esconv" if is_esconv else "conversation" if _is_conversation(rows) else origin_of(path).kind
+    task = "esconv" if is_esconv else "conversation" if _is_conversation(rows) else kind
     order = sorted(rows.values(), key=lambda row: hashlib.sha256(f"{_SEED} {row.key}".encode()).digest())
     return Labels(task, rows, order, count - len(rows), find_fields(outputs, task))
 

@@ -7,9 +7,10 @@ from typing import Annotated, Protocol
 
 from fastapi import FastAPI, HTTPException, Query, Response
 
+from labeler.comparing.runs import label_files
 from labeler.review.audit import Audit, audit
 from labeler.review.few_shot import few_shot
-from labeler.review.labels import Labels, label_files, read_labels
+from labeler.review.labels import Labels, read_labels
 from labeler.review.queues import Desk, checked, desk
 from labeler.review.sample import reviewed_sample
 from labeler.service.access import STATIC

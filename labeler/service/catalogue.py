@@ -34,8 +34,7 @@ class Chosen:
     def build(self, settings: Settings) -> Task:
         if self.name != INLINE:
             return build_task(self.definition, settings)
-        cap = {"max_tokens": settings.llm.max_tokens} if settings.llm.max_tokens else {}
-        return _BoundedTask(Definition(self.definition.path, self.definition.content | cap), settings)
+        return _BoundedTask(self.definition.with_cap(settings.llm.max_tokens), settings)
 
 
 def configured_tasks(settings: Settings, folder: Path) -> dict[str, Definition]:

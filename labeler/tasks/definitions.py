@@ -1,7 +1,6 @@
 """From what the user names, a built-in kind or a task file, to a task."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -58,8 +57,7 @@ def _with(part: Any, keys: list[str], value: Any, whole_key: str) -> Any:
 
 
 def build_task(definition: Definition, settings: Settings) -> Task:
-    if settings.llm.max_tokens:
-        definition = replace(definition, content=definition.content | {"max_tokens": settings.llm.max_tokens})
+    definition = definition.with_cap(settings.llm.max_tokens)
     if (kind := definition.content.get("kind")) is None:
         return OwnTask(definition, settings)
     task: Task = import_module(f"labeler.tasks.{kind}").build(definition, settings)

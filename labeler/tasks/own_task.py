@@ -5,6 +5,7 @@ from labeler.tasks.chain import OwnOptions, chain_of
 from labeler.tasks.own_step import Step
 from labeler.tasks.reply_schema import as_json
 from labeler.tasks.schema_parts import resolved
+from labeler.tasks.sources import without_id
 from labeler.tasks.task import Definition, Labelled, Row, Task
 from labeler.tasks.templates import RowError, fields_of
 from labeler.tasks.votes import Majority
@@ -44,6 +45,12 @@ class OwnTask(Task):
             for use in step.uses
             if self._is_of_row(use.path)
         ]
+        if file.mask and any(path[:1] == ("id",) for path, _ in uses):
+            raise InputError(
+                f"{where}: the prompt uses `id`, which masking leaves as it is. Take it out, or copy it to a column of "
+                "another name, which is masked."
+            )
+        self._fields_of = _fields_without_id if file.mask and any(not path for path, _ in uses) else fields_of
         self.fields = list(dict.fromkeys(path[0] for path, _ in uses if path))
         self.needs = {path[0] for path, need in uses if path and need == "branch"}
         always = list(dict.fromkeys(path for path, need in uses if path and need == "always"))
@@ -71,7 +78,7 @@ class OwnTask(Task):
 
     def check(self, row: Row) -> None:
         self._require_fields(row)
-        next(iter(self._steps.values())).request(fields_of(row))
+        next(iter(self._steps.values())).request(self._fields_of(row))
 
     def _require_fields(self, row: Row) -> None:
         """Fail a row that has nothing to label, or that a later step would fail, while that still costs nothing."""
@@ -92,7 +99,7 @@ class OwnTask(Task):
         self._require_fields(row)
         step = self._last
         if self._is_plain:
-            labelled = Labelled(await ask(step.request(fields_of(row)), step.schema.check_for(row)))
+            labelled = Labelled(await ask(step.request(self._fields_of(row)), step.schema.check_for(row)))
         else:
             labelled = await self._in_steps(row, ask)
         if step.schema.model and not self._keeps_instances:
@@ -101,7 +108,7 @@ class OwnTask(Task):
 
     async def _in_steps(self, row: Row, ask: Ask) -> Labelled:
         values: Row = {}
-        fields = fields_of(row) | ({"steps": values} if self._is_chain else {})
+        fields = self._fields_of(row) | ({"steps": values} if self._is_chain else {})
         majorities: list[Majority] = []
         for name, step in self._steps.items():
             try:
@@ -128,3 +135,8 @@ class OwnTask(Task):
 
 def _in_row(path: tuple[str, ...]) -> tuple[str, ...]:
     return path[1:] if path[0] == "row" else path
+
+
+def _fields_without_id(row: Row) -> Row:
+    """For a prompt that shows the whole of a masked row, whose `id` may be an email or a phone number."""
+    return fields_of(without_id(row))

@@ -38,3 +38,7 @@ def masked(rows: Rows) -> Iterator[tuple[str, Row]]:
             yield where, mask_row(row)
     except InputError as error:
         raise InputError(mask_row({"text": _QUOTATION.sub(r"\1 [masked]", str(error))})["text"]) from None
+
+
+def without_id(row: Row) -> Row:
+    return {name: value for name, value in row.items() if name != "id"}

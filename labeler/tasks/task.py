@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,10 @@ class Definition:
     prompts: dict[str, str] = field(default_factory=dict)
     # The files that it names: examples, and Pydantic classes.
     files: tuple[Path, ...] = ()
+
+    def with_cap(self, max_tokens: int | None) -> "Definition":
+        """--max-tokens beats the task file."""
+        return replace(self, content=self.content | {"max_tokens": max_tokens}) if max_tokens else self
 
     def template(self, name: str) -> Template:
         if name not in self.prompts:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from labeler.tasks.reply_schema import class_file
-from labeler.tasks.sources import masked
+from labeler.tasks.sources import masked, without_id
 from labeler.tasks.task import Definition, Row
 from labelwright.errors import InputError
 from labelwright.files import parse_json, read_yaml
@@ -36,7 +36,10 @@ def own_definition(path: Path, content: dict[str, Any]) -> Definition:
             found = [("", example) for example in examples]
         else:
             return keys
-        rows = [row for _, row in (masked(lambda: iter(found)) if content.get("mask") else found)]
+        if content.get("mask"):
+            rows = [without_id(row) for _, row in masked(lambda: iter(found))]
+        else:
+            rows = [row for _, row in found]
         if isinstance(examples, str) and not 0 < len(rows) <= _MOST_EXAMPLES:
             raise InputError(
                 f"{files[-1]} has {len(rows):,} examples. Give 1 to {_MOST_EXAMPLES:,}: every call sends all."

@@ -280,6 +280,24 @@ def test_nothing_unmasked_is_sent_stored_or_shown(ws, monkeypatch):
     assert "example.com" not in repr([broken, ran, stored, provider.calls[0].body])
 
 
+@pytest.mark.parametrize("votes", [1, 2])
+def test_masking_keeps_the_id_in_the_output_and_out_of_the_prompt(ws, votes):
+    provider = ws.provider()
+    ws.task(user="{{ row }}", examples=[{"id": "john@example.com", "text": "good", "label": "positive"}], votes=votes)
+    write_jsonl("rows.jsonl", [{"id": "jane@example.com", "text": "fine"}])
+    assert (ws.run("--mask").status, ws.output()[0]["id"]) == (0, "jane@example.com")
+    assert provider.calls[0].body["messages"][-1]["content"] == '{"text": "fine"}'
+    assert "example.com" not in repr([call.body for call in provider.calls])
+
+
+@pytest.mark.parametrize("use", ["{{ id }}", "{{ row.id }}", "{% if id %}{{ row['id'] }}{% endif %}"])
+def test_a_prompt_that_uses_the_id_is_refused_with_masking(ws, use):
+    ws.task(user=use + " {{ text }}")
+    ws.rows(1)
+    assert ws.run("--dry-run").status == 0
+    assert "the prompt uses `id`" in ws.run("--dry-run", "--mask").err
+
+
 def test_an_output_that_cannot_be_written_is_refused_before_any_call(ws):
     provider = ws.provider()
     ws.rows(1)

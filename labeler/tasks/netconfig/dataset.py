@@ -8,12 +8,13 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from labeler.tasks.netconfig.answers import is_same, with_hint, written
-from labeler.tasks.netconfig.questions import Question, Split, Text, field_as_answer, is_given, right_answer
+from labeler.tasks.netconfig.questions import Question, Split, field_as_answer, is_given, right_answer
 from labeler.tasks.task import Row
 from labeler.tasks.templates import RowError
 from labelwright.console import warn
 from labelwright.errors import InputError, describe_problems
 from labelwright.files import write_json
+from labelwright.schemas.replies import Text
 from labelwright.tables import read_output, write_rows
 
 SPLITS = get_args(Split)

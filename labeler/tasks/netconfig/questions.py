@@ -2,16 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, StringConstraints, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from labeler.tasks.netconfig.answers import AnswerType, typed
 from labeler.tasks.task import Row
 from labeler.tasks.templates import RowError
 from labelwright.errors import describe_problems
 from labelwright.files import parse_json
+from labelwright.schemas.replies import Text
 
 Split = Literal["train", "validation", "test"]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 def _answer_type(name: Any) -> Any:

@@ -12,13 +12,14 @@ from labeler.tasks.masking import mask_row
 from labeler.tasks.netconfig.answers import AnswerType, typed, with_hint, written
 from labeler.tasks.netconfig.dataset import read_dataset
 from labeler.tasks.netconfig.folder import DeviceFolder
-from labeler.tasks.netconfig.questions import Split, Text, question_of
+from labeler.tasks.netconfig.questions import Split, question_of
 from labeler.tasks.reply_text import json_answer, plain_answer
 from labeler.tasks.schema_parts import one_text
 from labeler.tasks.task import Definition, Labelled, Options, Row, Task
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
 from labelwright.files import validated
+from labelwright.schemas.replies import Text
 
 _schema = partial(one_text, "answer")
 _ITEM = r'[^\s",=\\]{1,40}'
