@@ -8,7 +8,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-TORCH_CPU := torch==2.13.0+cpu
+PINS ?= requirements-dev.lock
+LOWEST ?= .venv-lowest
+TORCH := torch==2.13.0
+PIP_INSTALL = $(BIN)/pip install -qq -c $(PINS)
 
 # Values reach the commands as they were typed, whatever quotes or dollar signs they hold.
 quoted = '$(subst ','\'',$1)'
@@ -24,24 +27,24 @@ CALLS = $(JOB) $(call flag,input,DATA) $(call flag,seed,SEED) $(call flag,model,
 # A dry run trains nothing, even as part of `make label train eval DRY_RUN=1`.
 TRAINER = $(if $(call switch,dry-run,DRY_RUN),echo "Dry run: skipping trainer",exec $(BIN)/trainer)
 
-.PHONY: help install demo synth label train eval all status test test-live lint bench
+.PHONY: help install demo synth label train eval all status test test-live test-lowest lint lock bench
 .NOTPARALLEL:
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1\t\2/p' Makefile | expand -t 16
 
-install: $(VENV)/.installed ## create .venv, with the CPU build of torch where there is no GPU
+install: $(VENV)/.installed ## create .venv from the lock file, with the CPU build of torch where there is no GPU
 
-$(VENV)/.installed: pyproject.toml
+$(VENV)/.installed: pyproject.toml $(PINS)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON=.")'
 	$(PYTHON) -m venv $(VENV)
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
 		echo "No GPU found: installing the CPU build of torch"; \
-		$(BIN)/pip install -qq '$(TORCH_CPU)' 2>/dev/null \
-		|| $(BIN)/pip install -qq '$(TORCH_CPU)' --extra-index-url https://download.pytorch.org/whl/cpu \
+		$(PIP_INSTALL) '$(TORCH)+cpu' 2>/dev/null \
+		|| $(PIP_INSTALL) '$(TORCH)+cpu' --extra-index-url https://download.pytorch.org/whl/cpu \
 		|| echo "The CPU build cannot be had here, so the default build follows (several GB)."; \
 	fi
-	$(BIN)/pip install -qq -e '.[local,parquet,ray,service,train,dev]'
+	$(PIP_INSTALL) -e '.[local,parquet,ray,service,train,dev]'
 	@touch $@
 
 demo: install ## all seven steps on the starter set, with no key
@@ -68,9 +71,22 @@ status: install ## progress, failures and cost
 test: install ## the tests: no key, no GPU, no download
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3
 
-test-live: install ## against `transformers serve` and a real model from the hub, and Schemathesis
-	$(BIN)/pip install -qq 'transformers[serving]' schemathesis
+test-live: install ## what needs downloads: `transformers serve`, Schemathesis and an install from git
+	$(PIP_INSTALL) 'transformers[serving]' schemathesis
 	$(BIN)/pytest -q -m live
+
+test-lowest: $(LOWEST)/bounds.txt ## the tests, with every dependency at its lower bound
+	$(MAKE) test VENV=$(LOWEST) PINS=$<
+
+$(LOWEST)/bounds.txt: pyproject.toml
+	@mkdir -p $(LOWEST)
+	grep -oE '"[][a-z0-9-]+>=[0-9.]+' $< | sed -E 's/"//; s/\[.*\]//; s/>=/==/' | sort -u > $@
+
+lock: ## bring the lock file in line with pyproject.toml; UPGRADE=1 also takes the newest releases
+	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -qq uv
+	echo '$(TORCH)' | $(BIN)/uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 -c - \
+		--no-annotate --custom-compile-command 'make lock' $(call switch,upgrade,UPGRADE) -o $(PINS)
 
 lint: install ## ruff and mypy
 	$(BIN)/ruff check .
@@ -78,5 +94,5 @@ lint: install ## ruff and mypy
 	$(BIN)/mypy
 
 bench: install ## the engine beside its peers; ONLY="cpu limits" runs some parts
-	$(BIN)/pip install -qq matplotlib
+	$(PIP_INSTALL) matplotlib
 	$(BIN)/python -m benchmarks.engine $(ONLY) $(call flag,esconv,DATA)
