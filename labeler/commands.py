@@ -17,7 +17,7 @@ from labeler.jobs.training import run_trainer
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
 from labelwright.console import as_known, user_path
-from labelwright.errors import InputError, missing_extra
+from labelwright.errors import InputError, missing_extra, require_extras
 from labelwright.files import parse_yaml
 from labelwright.layout import Layout
 from labelwright.settings import FLAG_SECTIONS, Settings, load_settings
@@ -63,6 +63,8 @@ def _all(arguments: Namespace) -> None:
 
     settings, mode = _settings(arguments), _mode(arguments)
     names = [name for name in ALL_STEPS if name in (arguments.steps or ALL_STEPS)]
+    if set(names) - STEPS.keys() and not (mode.dry_run or mode.limit):
+        require_extras("train", otherwise=f"To label without training, add `--steps {' '.join(STEPS)}`.")
     run_to_end(run_esconv([name for name in names if name in STEPS], settings, _layout(arguments, settings), mode))
     if mode.dry_run or mode.limit:
         return

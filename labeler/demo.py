@@ -7,8 +7,10 @@ from labeler.jobs.esconv_job import run_esconv
 from labeler.jobs.running import Mode, run_to_end
 from labeler.jobs.training import run_trainer
 from labeler.plain_text import share
+from labeler.providers.local import PREFIX
 from labeler.tasks.esconv import STEPS
 from labeler.tasks.esconv.split import split_by_source
+from labelwright.errors import require_extras
 from labelwright.files import read_models, read_records, write_json, write_jsonl
 from labelwright.layout import Layout, labeled_files
 from labelwright.schemas.dialogues import Session
@@ -35,6 +37,7 @@ def run_demo(config: Path | None, out_dir: Path | None, model: str | None) -> No
     out = out_dir or load_settings(config).paths.out_dir
     flags = {"llm.model": model, "paths.out_dir": out / "live", "paths.checkpoints": out / "checkpoints"}
     settings, dialogues = load_settings(config, flags), list(starter_dialogues())
+    require_extras(*(["local", "train"] if settings.llm.model.startswith(PREFIX) else ["train"]))
     live = replace(Layout.of(settings), dialogues=out / "starter_dialogues.json")
     write_json(live.dialogues, [session.record() for session in dialogues])
 

@@ -223,7 +223,7 @@ def test_help_and_the_missing_extra_message_need_no_heavy_package(trained):
     assert "--input-dir" in run("train", "--help").stdout
     refused = run(*trained.arguments("train", "--seed", 1))
     assert refused.returncode == 2
-    assert 'pip install ".[train]"' in refused.stderr
+    assert "the 'train' extra" in refused.stderr
 
 
 @pytest.mark.parametrize(
