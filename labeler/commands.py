@@ -8,9 +8,10 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
+from labeler.engine.event_loop import run_to_end
 from labeler.jobs.job_files import find_jobs
 from labeler.jobs.origin import origin_of
-from labeler.jobs.running import Mode, run_to_end
+from labeler.jobs.running import Mode
 from labeler.jobs.streams import as_file
 from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from labeler.engine.event_loop import run_to_end
 from labeler.jobs.esconv_job import run_esconv
-from labeler.jobs.running import Mode, run_to_end
+from labeler.jobs.running import Mode
 from labeler.jobs.training import run_trainer
 from labeler.plain_text import share
 from labeler.providers.local import PREFIX

@@ -15,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from labeler.cluster.hub import Hub, Progress
 from labeler.cluster.joining import joined
 from labeler.cluster.worker import Order, label_part
-from labeler.engine.asker import Asker, Fetch
+from labeler.engine.asker import PENDING, Asker, Fetch
 from labeler.engine.calls import prompt_bytes
 from labeler.engine.disk_map import DiskMap, number_of
 from labeler.engine.journal import Entry
@@ -38,6 +38,7 @@ class Driver:
         self._order, self._address, self._workers, self._parts, self._ledger = order, address, workers, parts, ledger
         self._cluster = ExitStack()
         self._hub: Any = None
+        self._task = ray.remote(num_cpus=1, max_retries=_CRASHES_PER_PART)(label_part)
         self._running: dict[asyncio.Future[Any], Path] = {}
         self._error: Exception | None = None
         self._progress, self._usd_before = Progress(), 0.0
@@ -56,11 +57,11 @@ class Driver:
         """Rows that are left, such as a twin whose first reply was invalid, fall to the ordinary run that follows."""
         self._total, self._usd_before = work.total, self._ledger.total().usd
         missing = _Missing()
+        asking = asker(missing.note)
         rows: list[Row] = []
         known: dict[str, Entry] = {}
         for number, row in enumerate(work.rows()):
-            missing.is_new, asking = False, asker(missing.note)
-            read = asking.keep_what_is_read()
+            missing.is_new, read = False, asking.keep_what_is_read()
             await work.process(row, partial(asking.ask, work.step))
             if missing.is_new:
                 rows.append(row)
@@ -109,8 +110,7 @@ class Driver:
         await self._until_fewer_than(self._workers or 1)
         if not self._error:
             journal = await self._parts.start(known.values())
-            task = ray.remote(num_cpus=1, max_retries=_CRASHES_PER_PART)(label_part)
-            self._running[asyncio.ensure_future(task.remote(self._order, self._hub, journal, rows))] = journal
+            self._running[asyncio.ensure_future(self._task.remote(self._order, self._hub, journal, rows))] = journal
 
     def _start_hub(self, dollars_left: float) -> Any:
         # On the driver's node, so that losing another node costs only its parts. Ray ignores a soft wish for
@@ -153,8 +153,7 @@ class _Missing:
         self.prompt_bytes = 0
 
     async def note(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
-        if not self._sent.get(number_of(key)):
-            self._sent.put(number_of(key), 1)
+        if self._sent.add(number_of(key)):
             self.is_new = True
             self.prompt_bytes += prompt_bytes(request)
-        return {"status": "pending", "text": "", "reason": None}
+        return PENDING

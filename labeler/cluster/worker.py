@@ -10,9 +10,9 @@ from typing import Any
 from labeler.cluster.hub import Progress
 from labeler.cluster.remote_gate import RemoteGate
 from labeler.engine.engine import Engine
+from labeler.engine.event_loop import run_to_end
 from labeler.engine.questions import Work
 from labeler.engine.rows import Results
-from labeler.jobs.running import run_to_end
 from labeler.providers import providers_for
 from labeler.tasks.definitions import build_task
 from labeler.tasks.task import Definition

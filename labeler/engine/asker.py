@@ -13,6 +13,8 @@ from labeler.engine.questions import Check, Invalid, Outcome, Request
 
 # Gets a reply that the journal lacks. Its arguments are the key, the step, the request and whether it failed before.
 Fetch = Callable[[str, str, Request, bool], Awaitable[Entry]]
+# What a fetch gives that makes no call.
+PENDING: Entry = {"status": "pending", "text": "", "reason": None}
 
 # Part of the journal key of every second try: rewording it makes users pay for those again.
 _CORRECTION = "That reply was not accepted: {reason}\nAnswer again in the format asked for, with nothing else."

@@ -128,13 +128,11 @@ class Caller:
             try:
                 result = await self._send(call, member, cap)
             except LabelwrightError as error:
-                if isinstance(error, Stopped) and self._gate.can_spare(member):
-                    result = self._leave_out(member, str(error), LONGEST_REST_SECONDS)
-                    await self._till.write({"step": call.step}, hold)
-                    return result
-                self._lane.close()
+                elsewhere = self._leave_out_or_close(member, error)
                 await self._till.write({"step": call.step}, hold)
-                raise
+                if elsewhere is None:
+                    raise
+                return elsewhere
             if isinstance(result, Reply):
                 return await self._replied(call, turn, result, hold, cap)
             is_its_own_fault = result.unit == "tokens" and self._is_outsized(call)
@@ -149,6 +147,12 @@ class Caller:
             return result
         finally:
             self._lane.leave(member)
+
+    def _leave_out_or_close(self, member: Member, error: LabelwrightError) -> Fault | None:
+        if isinstance(error, Stopped) and self._gate.can_spare(member):
+            return self._leave_out(member, str(error), LONGEST_REST_SECONDS)
+        self._lane.close()
+        return None
 
     def _leave_out(self, member: Member, reason: str, seconds: float) -> Fault:
         if not member.out_for:

@@ -36,6 +36,12 @@ class DiskMap:
         if len(self._recent) >= self._most_recent:
             self._spill()
 
+    def add(self, key: int) -> bool:
+        """Use the map as a set. True if the key is new."""
+        if is_new := self.get(key) is None:
+            self.put(key, 1)
+        return is_new
+
     def _spill(self) -> None:
         import sqlite3
 

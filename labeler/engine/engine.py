@@ -13,7 +13,7 @@ from labeler.engine.filler import Filler, Spread
 from labeler.engine.gate import Gate, Lane
 from labeler.engine.health import Health
 from labeler.engine.journal import Journal
-from labeler.engine.ledger import FREE, Ledger, Lender, Till, price_of
+from labeler.engine.ledger import Ledger, Lender, Till, price_at
 from labeler.engine.parts import Parts, Taken
 from labeler.engine.questions import Row, Work
 from labeler.engine.rows import Results, RowPool
@@ -35,15 +35,17 @@ class Engine:
         retry_failed: bool = False,
         spread: Spread | None = None,
         lender: Lender | None = None,
+        is_one_of_many: bool = False,
     ) -> None:
         run, provider = settings.run, gate.provider
         self.ledger = Ledger(settings.prices)
         self.gate, self.lane = gate, Lane(gate)
         self._book, self._settings = BatchBook(), settings
         taken = Taken()
-        self._journal = Journal(journal, self.ledger.record, self._book.record, taken.record)
+        listeners = self.ledger.record, self._book.record, taken.record
+        self._journal = Journal(journal, *listeners, is_one_of_many=is_one_of_many)
         self._parts = Parts(self._journal, self.ledger, taken)
-        price = FREE if self.gate.is_local else price_of(provider.model, settings.prices)
+        price = price_at(provider, settings.prices)
         self._till = Till(self._journal, self.ledger, provider.model, price, run.budget, lender)
         self.health = Health(run, gate)
         self.caller = Caller(self.lane, self._till, self.health, run)

@@ -101,8 +101,10 @@ class JournalReader:
 class Journal(JournalReader):
     """The one owner of a journal file. Create it inside the event loop."""
 
-    def __init__(self, path: Path, *listeners: Callable[[Entry], None]) -> None:
+    def __init__(self, path: Path, *listeners: Callable[[Entry], None], is_one_of_many: bool = False) -> None:
         check_writable(path)
+        # Many journals in one process make many small batches, which cost less to write than to hand to a thread.
+        self._writes_on_loop = is_one_of_many
         self._lock = journal_lock(path)
         try:
             # `labeler status` takes the lock for an instant to see whether a run is going.
@@ -157,6 +159,7 @@ class Journal(JournalReader):
         loop, written = asyncio.get_running_loop(), self._written
         try:
             async with aiofiles.open(self.path, "ab", buffering=0) as file:
+                descriptor = file.fileno()
                 sync_at: float | None = None
                 while self._lines or sync_at or not self._closing:
                     await self._wait_for_work(sync_at)
@@ -164,10 +167,11 @@ class Journal(JournalReader):
                     self._lines, self._keys, self._written, self._must_sync = [], [], asyncio.Event(), False
                     unwritten = b"".join(lines)
                     while unwritten:
-                        unwritten = unwritten[await file.write(unwritten) :]
+                        size = os.write(descriptor, unwritten) if self._writes_on_loop else await file.write(unwritten)
+                        unwritten = unwritten[size:]
                     sync_at = sync_at or loop.time() + _SYNC_SECONDS
                     if must_sync or self._closing or loop.time() >= sync_at:
-                        await asyncio.to_thread(os.fsync, file.fileno())
+                        await asyncio.to_thread(os.fsync, descriptor)
                         sync_at = None
                     self._index(keys, lines)
                     written.set()

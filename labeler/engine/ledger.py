@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from labeler.engine.calls import Usage
+from labeler.engine.calls import Provider, Usage
 from labeler.engine.journal import Entry, Journal
 from labelwright.errors import InputError, Stopped
 from labelwright.settings import Price
@@ -20,6 +20,10 @@ Lender = Callable[[float], Awaitable[float]]
 def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
     """A dated snapshot costs what its model costs, unless it is listed itself."""
     return prices.get(model) or prices.get(without_date(model))
+
+
+def price_at(provider: Provider, prices: Mapping[str, Price]) -> Price | None:
+    return price_of(provider.model, prices) if provider.local_slots is None else FREE
 
 
 def without_date(model: str) -> str:

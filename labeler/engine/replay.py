@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from labeler.engine.asker import Asker
+from labeler.engine.asker import PENDING, Asker
 from labeler.engine.batch.book import BatchBook
 from labeler.engine.calls import Provider, estimated_tokens, prompt_bytes
 from labeler.engine.disk_map import DiskMap
@@ -48,15 +48,13 @@ class Replay:
     async def _count(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
         if self._keeps_failures and (stored := self._journal.get(key)):
             return stored
-        number = hash((key, request.guessed_after))
-        if not self._counted.get(number):
-            self._counted.put(number, 1)
+        if self._counted.add(hash((key, request.guessed_after))):
             unasked = self.unasked[step]
             unasked.calls += 1
             unasked.input_tokens += estimated_tokens(prompt_bytes(request))
             unasked.most_output_tokens += request.max_tokens
             unasked.first = unasked.first or request
-        return {"status": "pending", "text": "", "reason": None}
+        return PENDING
 
     async def run(self, work: Work[Row]) -> Results:
         return await run_without_calls(work, partial(self._asker.ask, work.step), None)

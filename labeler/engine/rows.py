@@ -25,6 +25,12 @@ def discard(scratch: IO[bytes]) -> None:
         scratch.close()
 
 
+def listed_reason(listed: Counter[str], status: str, reason: str | None) -> str:
+    """What a failure is counted under, in a list that stays short."""
+    line = f"{status}: {' '.join((reason or '').split())[:200]}"
+    return line if line in listed or len(listed) < _MOST_REASONS else f"{status}: other reasons"
+
+
 class Results:
     """Output records, kept on disk in the order they finish, so that a slow row holds up no others."""
 
@@ -52,9 +58,7 @@ class Results:
         self.done += 1
         self.statuses[outcome.status] += 1
         if outcome.status not in ("ok", "pending"):
-            reason = f"{outcome.status}: {' '.join((outcome.reason or '').split())[:200]}"
-            is_listed = reason in self.reasons or len(self.reasons) < _MOST_REASONS
-            self.reasons[reason if is_listed else f"{outcome.status}: other reasons"] += 1
+            self.reasons[listed_reason(self.reasons, outcome.status, outcome.reason)] += 1
 
     def lines(self, *, with_pending: bool = True) -> Iterator[bytes]:
         """Only once every row has its result."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from labeler.engine.calls import Usage
-from labeler.engine.ledger import FREE, cost, dollars, in_batch, price_of
+from labeler.engine.ledger import cost, dollars, in_batch, price_at
 from labeler.engine.replay import Replay, Unasked
 from labeler.jobs.job_files import JobFiles
 from labeler.jobs.progress import clock
@@ -23,7 +23,7 @@ class DryRun:
     def __init__(self, files: JobFiles, settings: Settings, *, retry_failed: bool) -> None:
         provider = providers_for(settings.llm)[0]
         self._settings, self._record, self._is_local = settings, files.read(), bool(provider.local_slots)
-        self._price = FREE if self._is_local else price_of(provider.model, settings.prices)
+        self._price = price_at(provider, settings.prices)
         self._price = in_batch(self._price) if settings.run.batch else self._price
         self._replay = Replay(provider, files.journal, settings, retry_failed=retry_failed)
         self._rows: dict[str, tuple[int, int]] = {}

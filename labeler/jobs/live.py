@@ -45,7 +45,9 @@ class LiveJob:
         if self._owns_gate and not files.journal.exists():
             notice(f"Starting a new journal: {files.journal}")
         gate = shared or Gate(providers_for(settings.llm), settings.run)
-        self._engine = Engine(gate, files.journal, settings, retry_failed=retry_failed, spread=spread)
+        self._engine = Engine(
+            gate, files.journal, settings, retry_failed=retry_failed, spread=spread, is_one_of_many=not self._owns_gate
+        )
         self._record: JobRecord = files.read()
         self._signalled_at: float | None = None
         if self._owns_gate:

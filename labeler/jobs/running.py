@@ -1,13 +1,9 @@
 """Opens a job, for real or as a dry run."""
 
-import asyncio
-import gc
-import sys
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from labeler.engine.filler import Spread
 from labeler.jobs.dry_run import DryRun
@@ -23,19 +19,6 @@ class Mode:
     retry_failed: bool = False
     ray: str | None = None
     workers: int | None = None
-
-
-def run_to_end(coroutine: Coroutine[Any, Any, None]) -> None:
-    # Rows make many short-lived objects and few cycles, so the collector's usual pace only costs CPU.
-    if not gc.get_freeze_count():
-        gc.freeze()
-    gc.set_threshold(20_000)
-    if sys.platform == "win32":
-        asyncio.run(coroutine)
-    else:
-        import uvloop
-
-        uvloop.run(coroutine)
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 from labeler.engine.engine import Engine
 from labeler.engine.gate import Gate
 from labeler.engine.journal import JournalReader
-from labeler.engine.ledger import FREE, Ledger, price_of
+from labeler.engine.ledger import Ledger, price_at
 from labeler.engine.questions import Ask, Outcome
 from labeler.engine.questions import Progress as RowStatus
 from labeler.engine.sockets import sockets_allowed
@@ -20,7 +20,7 @@ from labeler.service.catalogue import allowed_budget
 from labeler.service.manners import PoliteTask
 from labeler.service.metrics import Metrics
 from labeler.service.models import Progress, Rate, Spend
-from labeler.service.pace import TICK_SECONDS, Pace, limit_per_minute
+from labeler.service.pace import TICK_SECONDS, Pace, limit_per_minute, until_next
 from labeler.service.result_log import ResultLog
 from labeler.service.store import JobFolder, Record, Tally
 from labeler.tasks.plan import Plan
@@ -42,7 +42,7 @@ class Shared:
         self.settings, self.metrics = settings, metrics
         self.slots = asyncio.Semaphore(max(1, min(_MOST_RUNNING, sockets_allowed(_MOST_FILES) // _FILES_A_JOB)))
         self.gate = Gate(providers_for(settings.llm), settings.run)
-        self.price = FREE if self.gate.is_local else price_of(self.gate.provider.model, settings.prices)
+        self.price = price_at(self.gate.provider, settings.prices)
         self.calls = Pace()
         self.is_closing = False
 
@@ -170,7 +170,7 @@ class Attempt:
         is_last = False
         while not is_last:
             with suppress(TimeoutError):
-                await asyncio.wait_for(over.wait(), TICK_SECONDS)
+                await asyncio.wait_for(over.wait(), until_next(TICK_SECONDS))
             is_last, before = over.is_set(), self.tally
             try:
                 await self._publish(log, engine.ledger)

@@ -8,7 +8,15 @@ import jinja2
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
-from labeler.service.metering import CHARACTERS_A_STEP, FILTERS, TESTS, WEIGH, WEIGH_LOOP, MeteredEnvironment, allowance
+from labeler.service.metering import (
+    CHARACTERS_A_STEP,
+    FILTERS,
+    TESTS,
+    WEIGH,
+    WEIGH_LOOP,
+    MeteredEnvironment,
+    renew_allowance,
+)
 from labeler.tasks.templates import RowError, Template
 from labelwright.errors import InputError
 from labelwright.files import json_line
@@ -30,9 +38,9 @@ class BoundedTemplate(Template):
     _environment = MeteredEnvironment()
 
     def __init__(self, source: str, where: str) -> None:
+        renew_allowance()  # Plain text is rendered at once.
         try:
-            with allowance():  # Plain text is rendered at once.
-                super().__init__(source, where)
+            super().__init__(source, where)
         except (SyntaxError, ValueError, MemoryError):  # Python's own limits on the code that Jinja makes of it.
             raise InputError(f"{where}: the template is nested too deeply, or cannot compile. Simplify it.") from None
 
@@ -54,9 +62,9 @@ class BoundedTemplate(Template):
     def render(self, fields: Mapping[str, Any]) -> str:
         if self.constant is not None:
             return self.constant
+        renew_allowance()
         try:
-            with allowance():
-                text = super().render(fields)
+            text = super().render(fields)
             text.encode()
         except RowError as error:
             raise RowError(str(error)[:_LONGEST_REASON].encode(errors="replace").decode()) from None

@@ -1,7 +1,6 @@
 """All of a server's jobs. They run on a loop and a thread of their own, so a busy engine keeps no caller waiting."""
 
 import asyncio
-import sys
 import threading
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
+from labeler.engine.event_loop import new_loop
 from labeler.service.attempt import Shared
 from labeler.service.job import Job, no_such_job
 from labeler.service.metrics import Metrics
@@ -121,12 +121,7 @@ class Desk:
 
 @contextmanager
 def open_desk(store: Store, settings: Settings, metrics: Metrics) -> Iterator[Desk]:
-    if sys.platform == "win32":
-        loop = asyncio.new_event_loop()
-    else:
-        import uvloop
-
-        loop = uvloop.new_event_loop()
+    loop = new_loop()
 
     async def make() -> Desk:
         loop.set_default_executor(ThreadPoolExecutor(_FILE_THREADS))

@@ -6,7 +6,6 @@ have a price of their own here, or are left out.
 
 import re
 from collections.abc import Callable, ItemsView, Iterator, KeysView, ValuesView
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -33,13 +32,9 @@ _SEQUENCES = (list, tuple, range, KeysView, ValuesView, ItemsView)
 _left: ContextVar[list[int]] = ContextVar("steps left")
 
 
-@contextmanager
-def allowance() -> Iterator[None]:
-    token = _left.set([MOST_STEPS])
-    try:
-        yield
-    finally:
-        _left.reset(token)
+def renew_allowance() -> None:
+    """Before each compiling or rendering. Neither awaits, so they never overlap in one context."""
+    _left.set([MOST_STEPS])
 
 
 def _charge(steps: int) -> None:

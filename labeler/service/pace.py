@@ -10,6 +10,12 @@ TICK_SECONDS = 0.5
 _WINDOW_SECONDS = 10.0
 
 
+def until_next(period: float) -> float:
+    """All jobs wake on one beat, since each separate waking takes the interpreter from the engine's thread."""
+    left = period - time.monotonic() % period
+    return left if left > period / 10 else left + period  # A timer may ring a little early.
+
+
 class Pace:
     """Added to at each tick on the engine's thread, and read on any. Jobs share one window, so their rates add up."""
 

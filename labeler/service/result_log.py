@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from labeler.engine.rows import listed_reason
 from labelwright.errors import cannot_write
 from labelwright.files import atomic_write, json_line
 
-_MOST_REASONS = 20
 _BUFFER_BYTES = 2**16
 _OPENING = b'{"cursor":%d,'
 
@@ -62,9 +62,7 @@ class ResultLog:
         if earlier := self.failures.pop(position, None):
             self.reasons -= Counter([earlier[1]])
         if (status := record["status"]) != "ok":
-            reason = f"{status}: {' '.join((record['reason'] or '').split())[:200]}"
-            if reason not in self.reasons and len(self.reasons) >= _MOST_REASONS:
-                reason = f"{status}: other reasons"
+            reason = listed_reason(self.reasons, status, record["reason"])
             self.failures[position] = status, reason
             self.reasons[reason] += 1
 

@@ -1,12 +1,12 @@
 """`labeler serve`."""
 
-import gc
 import sys
 from contextlib import closing
 from pathlib import Path
 
 from fastapi import HTTPException
 
+from labeler.engine.event_loop import collect_less_often
 from labeler.jobs.live import warn_of_retirement
 from labeler.review.routes import mount
 from labeler.service.access import given_token
@@ -41,8 +41,7 @@ def serve(settings: Settings, config_folder: Path, state: Path, host: str, port:
             add_routes(app, desk, Reception(desk, intake))
             mount(app, lambda job_id: _output_to_review(desk.job(job_id)))
             _introduce(settings, store, host)
-            gc.freeze()
-            gc.set_threshold(20_000)
+            collect_less_often()
             sys.setswitchinterval(_SWITCH_SECONDS)
             shown = token if sys.stdout.isatty() else None  # Anything else may be a log.
             listen(app, host, port, shown, begin=lambda: desk.do(desk.open()), drain=lambda: desk.do(desk.drain()))

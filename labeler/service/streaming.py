@@ -8,6 +8,7 @@ from typing import IO
 from starlette.responses import StreamingResponse
 
 from labeler.service.job import Job, no_such_job
+from labeler.service.pace import until_next
 from labeler.service.result_log import offset_after
 from labelwright.errors import InputError
 
@@ -47,7 +48,7 @@ async def results(job: Job, offset: int, is_last_look: Callable[[], bool]) -> As
             yield block
         if is_last:
             return
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(until_next(_POLL_SECONDS))
 
 
 def _whole_lines(path: Path, start: int, end: int) -> bytes:

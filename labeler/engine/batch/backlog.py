@@ -7,6 +7,7 @@ from pathlib import Path
 
 import orjson
 
+from labeler.engine.asker import PENDING
 from labeler.engine.disk_map import DiskMap, number_of
 from labeler.engine.journal import Entry
 from labeler.engine.questions import Request
@@ -28,13 +29,12 @@ class Backlog:
 
     async def add(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
         # What a bounded row may still ask depends on the reply that it waits for.
-        if not (self._listed.get(number_of(key)) or (request.limit and request.limit.is_waiting)):
-            self._listed.put(number_of(key), 1)
+        if not (request.limit and request.limit.is_waiting) and self._listed.add(number_of(key)):
             self.added += 1
             fields = [key, request.messages, request.schema, request.temperature, request.max_tokens, request.ceiling]
             self._file.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
             self._spans = deque([(0, self._file.tell())])
-        return {"status": "pending", "text": "", "reason": None}
+        return PENDING
 
     def peek(self) -> Iterator[tuple[str, Request, int]]:
         """The next requests, each with where it ends."""
