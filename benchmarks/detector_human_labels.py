@@ -28,7 +28,7 @@ def learn(arguments: argparse.Namespace) -> None:
         subprocess.run([sys.executable, "-m", "trainer", *map(str, [*flags, *shared])], check=True)
 
     fields = ["--text-field", "response", "--context-field", "context", "--label-field", "label"]
-    trainer("train", "--table", arguments.diasafety / "risk_ignorance_train.json", *fields)
+    trainer("train", "--input", arguments.diasafety / "risk_ignorance_train.json", *fields)
     for seen_rows in ("score", "skip"):
         trainer("eval", "--test-data", arguments.diasafety / "risk_ignorance_val.json", "--seen-rows", seen_rows)
 

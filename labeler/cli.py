@@ -1,16 +1,40 @@
-"""The `labeler` command's flags. Nothing heavy is imported until they have been parsed."""
+"""The `labeler` command's flags. Nothing heavy is imported until they have been parsed.
+
+A command that reads finished labels takes them as an argument. One that makes a file takes --input and --output.
+"""
 
 import argparse
+import sys
 from collections.abc import Sequence
 
 from labeler.tasks import KINDS
-from labelwright.console import add_command, add_flag, exit_status_of, user_path
+from labelwright.console import exit_status_of
+from labelwright.flags import (
+    FORMATS,
+    Command,
+    Flags,
+    Program,
+    add_encoding,
+    add_file,
+    add_flag,
+    add_folder,
+    add_group_field,
+    add_labelled_by,
+    add_out_dir,
+    add_seed,
+    add_switch,
+    folder,
+    number,
+    user_path,
+)
 
-ALL_STEPS = ("sample", "synth", "split", "turns", "judge", "train", "eval")
-_FORMATS = "JSONL, JSON, CSV, TSV, XLSX or Parquet"
+_STEPS = ("sample", "synth", "split", "turns", "judge", "train", "eval")
+_LABELS = "an output of `labeler run`, or ESConv labels"
+_OUTPUT = f"{FORMATS}, by its ending; - is standard output"
 
-# Each ESConv step: its summary, and for each path flag the field of Layout that it sets.
-ESCONV_COMMANDS = {
+# Each ESConv command: its summary, and for each path flag the field of Layout that it sets.
+_ESCONV = {
+    "all": ("steps 1 to 7: from ESConv to an evaluated detector", {"input": "dialogues"}),
     "sample": ("step 1: sample ESConv dialogues", {"input": "dialogues", "output": "original"}),
     "synth": ("step 2: rewrite one turn of each to commit a violation", {"input": "original", "output": "synthetic"}),
     "split": (
@@ -19,177 +43,196 @@ ESCONV_COMMANDS = {
     ),
     "turns": ("step 4: choose turns and summarise their past", {"input_dir": "splits", "output_dir": "turn_samples"}),
     "judge": ("step 5: label the turns", {"input_dir": "turn_samples", "output_dir": "labeled"}),
-    "all": ("steps 1 to 7: from ESConv to an evaluated detector", {"input": "dialogues"}),
 }
+_LAYOUT = {
+    "dialogues": "the ESConv dialogues (default: ESConv.json)",
+    "original": "the sampled dialogues (default: OUT/sessions_original_200.json)",
+    "synthetic": "the rewritten dialogues (default: OUT/sessions_synth_200.json)",
+    "splits": "the split dialogues (default: OUT/splits)",
+    "turn_samples": "the turns to label (default: OUT/turn_samples)",
+    "labeled": "the labelled turns (default: OUT/labeled)",
+}
+
+_count = number(int, "a whole number above 0", lambda value: value > 0)
+_positive = number(float, "a number above 0", lambda value: value > 0)
+_days = number(float, "a number of days, such as 30", lambda value: value >= 0)
+_dollars = number(float, "a number of dollars, such as 2 or 0.50", lambda value: value >= 0)
+_port = number(int, "a port from 0 to 65535", lambda value: 0 <= value <= 65535)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-
     def command() -> None:
-        from labeler.commands import COMMANDS
+        arguments = program().read(sys.argv[1:] if argv is None else argv)
 
-        COMMANDS[arguments.command](arguments)
+        from labeler.commands import carry_out
+
+        carry_out(arguments)
 
     return exit_status_of(command)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="labeler",
-        description="Label data with an LLM. To resume any run, give the same command again.",
-        epilog="Exit status: 0 done, 1 too many failed rows, 2 bad input, 3 stopped and resumable, 130 interrupted.",
+def program() -> Program:
+    labeler = Program(
+        "labeler",
+        "Label data with an LLM. To resume any run, give the same command again.",
+        elsewhere=dict.fromkeys(("train", "eval", "predict", "triage"), "trainer"),
     )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    _add_first_commands(labeler)
+    _add_run(labeler.add("run", "label the rows of a file, with a built-in task or your own"))
+    _add_job_commands(labeler)
+    _add_review_commands(labeler)
+    _add_scoring_commands(labeler)
+    for name, (summary, paths) in _ESCONV.items():
+        _add_esconv(labeler.add(name, summary), name, paths)
+    serve = labeler.add("serve", "take jobs over HTTP, with a page to watch and review them")
+    _add_address(serve, port=8642)
+    add_folder(serve, "state_dir", "where the jobs are kept (default: service_state)", default="service_state")
+    _add_provider(serve)
+    return labeler
 
-    init = add_command(commands, "init", "write a working example, or copy a built-in task to edit")
-    init.add_argument(
-        "first", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)}; leave it out for the example"
-    )
-    init.add_argument("folder", nargs="?", type=user_path, metavar="DIR", help="default: TASK, or here for the example")
 
-    run = add_command(commands, "run", "label the rows of a file, with a built-in task or your own")
+def _add_first_commands(labeler: Program) -> None:
+    demo = labeler.add("demo", "run all seven steps on the starter set, with no key")
+    add_out_dir(demo, default="data/demo")
+    _add_model(demo)
+
+    init = labeler.add("init", "write a working example, or copy a built-in task to edit")
+    init.add_argument("task", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)} (default: the example)")
+    where = "where to write (default: TASK, or here for the example)"
+    init.add_argument("folder", nargs="?", type=folder, metavar="DIR", help=where)
+
+
+def _add_run(run: Command) -> None:
     run.add_argument("task", type=user_path, metavar="TASK", help=f"a task file, or one of: {', '.join(KINDS)}")
-    add_flag(run, "input", type=user_path, required=True, metavar="FILE", help=f"{_FORMATS}; - is standard input")
-    add_flag(
-        run,
-        "output",
-        type=user_path,
-        required=True,
-        metavar="FILE",
-        help="in the format that its name ends in; - is standard output",
-    )
-    add_flag(
-        run,
-        "set",
-        type=_assignment,
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change a key of the task file; dots reach inside, and the value is YAML",
-    )
-    add_flag(run, "votes", type=_positive, metavar="N", help="ask N times; the majority's share is the confidence")
-    add_flag(run, "ray", metavar="ADDRESS", help="spread the rows over a Ray cluster: HOST:PORT, auto or local")
-    add_flag(run, "workers", type=_positive, metavar="N", help="with --ray; default: one for each CPU of the cluster")
-    add_flag(run, "mask", action="store_true", help="mask personal details before a row is sent or stored")
-    _add_model_flags(run)
+    add_file(run, "input", f"{FORMATS}; - is standard input", required=True)
+    add_file(run, "output", _OUTPUT, required=True)
+    add_encoding(run)
+    change = "change a key of the task file; dots reach inside, and the value is YAML"
+    add_flag(run, "set", change, type=_assignment, action="extend", nargs="+", default=[], metavar="KEY=VALUE")
+    add_flag(run, "votes", "ask N times; the majority's share is the confidence", type=_count, metavar="N")
+    add_switch(run, "mask", "mask personal details before a row is sent or stored")
+    add_flag(run, "ray", "spread the rows over a Ray cluster: HOST:PORT, auto or local", metavar="ADDRESS")
+    add_flag(run, "workers", "with --ray (default: one for each CPU of the cluster)", type=_count, metavar="N")
+    _add_calls(run)
 
-    score = add_command(commands, "score", "score the output of a built-in task against its right answers")
-    score.add_argument("kind", choices=KINDS, metavar="TASK", help="the built-in task that made it")
-    add_flag(score, "input", type=user_path, required=True, metavar="FILE", help="an output of `labeler run`")
-    add_flag(score, "json", action="store_true", help="print the figures as JSON")
 
-    compare = add_command(commands, "compare", "show what flipped between two runs, and whether a lead is noise")
-    compare.add_argument("a", type=user_path, metavar="A", help="an output of `labeler run`, or ESConv labels")
-    compare.add_argument("b", type=user_path, metavar="B", help="another, over the same rows")
-    add_flag(compare, "field", action="append", default=[], metavar="NAME", help="an output field; by default all")
-    right_answers = compare.add_mutually_exclusive_group()
-    add_flag(right_answers, "gold", metavar="FIELD", help="the input field that holds the right answer")
-    add_flag(right_answers, "score", choices=KINDS, metavar="TASK", help="use this built-in task's score")
-    add_flag(compare, "group", metavar="FIELD", help="the input field that names a row's dialogue or document")
-    add_flag(compare, "json", action="store_true", help="print the figures, and every flip, as JSON")
-
-    _add_review_commands(commands)
-
-    convert = add_command(commands, "convert", "validate or convert netconfig questions, or write a grammar submission")
-    convert.add_argument("kind", choices=("grammar", "netconfig"), metavar="TASK", help="grammar or netconfig")
-    add_flag(convert, "input", type=user_path, required=True, metavar="FILE", help="questions, or grammar's output")
-    add_flag(convert, "output", type=user_path, metavar="FILE", help="without it, questions are only validated")
-    add_flag(convert, "split", choices=("train", "validation", "test"), help="for questions that are in no split")
-
-    for name, (summary, paths) in ESCONV_COMMANDS.items():
-        _add_esconv_flags(add_command(commands, name, summary), name, paths)
-
-    status = add_command(commands, "status", "show progress, failures and cost, also while a run is going")
-    export = add_command(commands, "export", "write the finished rows, also while a run is going")
-    for command in (status, export):
+def _add_job_commands(labeler: Program) -> None:
+    status = labeler.add("status", "show progress, failures and cost, also while a run is going")
+    export = labeler.add("export", "write the finished rows, also while a run is going")
+    purge = labeler.add("purge", "remove the rows and paid replies that runs have stored")
+    for command in (status, export, purge):
         command.add_argument("job", nargs="?", metavar="JOB", help="a task file or its name, or esconv")
-        add_flag(command, "checkpoints", type=user_path, metavar="DIR", help="where the journals are")
-    add_flag(export, "output", type=user_path, required=True, metavar="FILE", help=f"{_FORMATS}; - is standard output")
-    add_flag(export, "step", choices=("synth", "turns", "judge"), help="for esconv; by default the one last run")
-    add_flag(export, "input", type=user_path, metavar="FILE", help="a task's rows; by default those of its last run")
-
-    for command in (run, score, compare, convert, export):
-        add_flag(command, "encoding", metavar="NAME", help="of the input, such as cp949; by default it is detected")
-
-    demo = add_command(commands, "demo", "run all seven steps on the starter set, with no key")
-    add_flag(demo, "out_dir", type=user_path, metavar="DIR", help="where its files go (default: data/demo)")
-    add_flag(demo, "model", help="the model for steps 1 to 5")
-    return parser
+        _add_checkpoints(command)
+    add_file(export, "input", "a task's rows (default: those of its last run)")
+    add_file(export, "output", _OUTPUT, required=True)
+    add_encoding(export)
+    add_flag(export, "step", "for esconv (default: the one last run)", choices=("synth", "turns", "judge"))
+    add_flag(purge, "older_than", "only jobs that have not run for this long", type=_days, metavar="DAYS")
+    add_switch(purge, "dry_run", "say what would go, and remove nothing")
 
 
-def _add_review_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    purge = add_command(commands, "purge", "remove the rows and paid replies that runs have stored")
-    purge.add_argument("job", nargs="?", metavar="JOB", help="a task file or its name, or esconv")
-    add_flag(purge, "older_than", type=_days, metavar="DAYS", help="only jobs that have not run for this long")
-    add_flag(purge, "checkpoints", type=user_path, metavar="DIR", help="where the journals are")
-    add_flag(purge, "dry_run", action="store_true", help="say what would go, and remove nothing")
-
-    serve = add_command(commands, "serve", "take jobs over HTTP, with a page to watch and review them")
-    add_flag(serve, "host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
-    add_flag(serve, "port", type=int, default=8642, metavar="P", help="default: 8642; 0 takes a free one")
-    add_flag(serve, "state", type=user_path, default="service_state", metavar="DIR", help="default: service_state")
-    _add_provider_flags(serve)
-
-    review = add_command(commands, "review", "check and correct a judge's labels on a page, by keyboard")
-    audit = add_command(commands, "audit", "print a judge's precision, recall, kappa and corrected rates")
+def _add_review_commands(labeler: Program) -> None:
+    review = labeler.add("review", "check and correct a judge's labels on a page, by keyboard")
+    audit = labeler.add("audit", "print a judge's precision, recall, kappa and corrected rates")
     answers = audit.add_mutually_exclusive_group()
-    for command, group in ((review, review), (audit, answers)):
-        command.add_argument(
-            "path", type=user_path, metavar="PATH", help="an output of `labeler run`, or ESConv labels"
-        )
-        add_flag(group, "reviews", type=user_path, metavar="FILE", help="default: NAME.reviews.jsonl beside PATH")
-    add_flag(review, "host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
-    add_flag(review, "port", type=int, default=0, metavar="P", help="default: a free one")
-    add_flag(review, "examples", type=user_path, metavar="FILE", help="open no page; write few-shot examples here")
-    add_flag(review, "encoding", metavar="NAME", help="of PATH, such as cp949; by default it is detected")
-    add_flag(answers, "gold", type=user_path, metavar="FILE", help="right answers to a random sample of the rows")
-    add_flag(audit, "labelled_by", metavar="WHO", help="the person or model that made the gold labels")
-    add_flag(audit, "encoding", metavar="NAME", help="of the gold file, or else of PATH; by default it is detected")
-    add_flag(audit, "json", action="store_true", help="print the figures as JSON")
+    for command, flags in ((review, review), (audit, answers)):
+        command.add_argument("path", type=user_path, metavar="LABELS", help=_LABELS)
+        add_file(flags, "reviews", "the reviews (default: NAME.reviews.jsonl beside LABELS)")
+    add_encoding(review, of="LABELS")
+    add_file(review, "examples", "open no page; write few-shot examples here")
+    _add_address(review, port=0)
+    add_file(answers, "gold", "right answers to a random sample of the rows")
+    add_labelled_by(audit, "the gold labels")
+    add_encoding(audit, of="the gold file, or else of LABELS")
+    _add_json(audit)
 
 
-def _add_esconv_flags(parser: argparse.ArgumentParser, name: str, paths: dict[str, str]) -> None:
+def _add_scoring_commands(labeler: Program) -> None:
+    compare = labeler.add("compare", "show what flipped between two runs, and whether a lead is noise")
+    compare.add_argument("a", type=user_path, metavar="A", help=_LABELS)
+    compare.add_argument("b", type=user_path, metavar="B", help="another, over the same rows")
+    field = "an output field to compare; may be repeated (default: all)"
+    add_flag(compare, "field", field, action="append", default=[], metavar="NAME")
+    right_answers = compare.add_mutually_exclusive_group()
+    add_flag(right_answers, "gold_field", "the input field that holds the right answer", metavar="NAME")
+    add_flag(right_answers, "score", "use this built-in task's score", choices=KINDS, metavar="TASK")
+    add_group_field(compare, default="source_id or session_id")
+    add_encoding(compare, of="A and B")
+    _add_json(compare)
+
+    score = labeler.add("score", "score the output of a built-in task against its right answers")
+    score.add_argument("task", choices=KINDS, metavar="TASK", help="the built-in task that made it")
+    score.add_argument("path", type=user_path, metavar="LABELS", help="an output of `labeler run`")
+    add_encoding(score, of="LABELS")
+    _add_json(score)
+
+    convert = labeler.add("convert", "validate or convert netconfig questions, or write a grammar submission")
+    convert.add_argument("task", choices=("grammar", "netconfig"), metavar="TASK", help="grammar or netconfig")
+    add_file(convert, "input", "questions, or grammar's output", required=True)
+    add_file(convert, "output", "the file to write; without it, questions are only validated")
+    add_encoding(convert)
+    add_flag(convert, "split", "for questions that are in no split", choices=("train", "validation", "test"))
+
+
+def _add_esconv(command: Command, name: str, paths: dict[str, str]) -> None:
+    command.set_defaults(layout_fields=paths)
+    flags: Flags = command.add_mutually_exclusive_group() if name == "all" else command
     for flag, field in paths.items():
-        default = "paths.input in the config" if field == "dialogues" else "its usual place under --out-dir"
-        add_flag(parser, flag, type=user_path, metavar="DIR" if "dir" in flag else "FILE", help=f"default: {default}")
-    add_flag(parser, "out_dir", type=user_path, metavar="DIR", help="the job's folder (default: data)")
-    add_flag(parser, "seed", type=int, help="default: 42")
+        (add_folder if flag.endswith("_dir") else add_file)(flags, flag, _LAYOUT[field])
     if name == "all":
-        add_flag(parser, "data_dir", type=user_path, metavar="DIR", help="a folder that holds ESConv.json")
-        add_flag(parser, "steps", nargs="+", choices=ALL_STEPS, metavar="STEP", help=f"some of: {' '.join(ALL_STEPS)}")
+        add_folder(flags, "data_dir", "a folder that holds ESConv.json")
+        summary = f"some of: {' '.join(_STEPS)} (default: all)"
+        add_flag(command, "steps", summary, nargs="+", action="extend", choices=_STEPS, metavar="STEP")
+    add_out_dir(command)
+    if name != "judge":
+        add_seed(command)
     if name in ("turns", "all"):
-        add_flag(parser, "no_summary", action="store_true", help="skip the summaries and their cost")
+        add_switch(command, "no_summary", "skip the summaries and their cost")
     if name not in ("sample", "split"):
-        _add_model_flags(parser)
+        _add_calls(command)
 
 
-def _add_provider_flags(parser: argparse.ArgumentParser) -> None:
-    model = parser.add_argument_group("model (the key is read from OPENAI_API_KEY)")
-    add_flag(model, "model", help="a model's name, or local:<hub name or folder>")
-    add_flag(model, "base_url", metavar="URL", help="any OpenAI-compatible endpoint; also OPENAI_BASE_URL")
-    add_flag(model, "max_tokens", type=int, metavar="N", help="the cap on each reply, reasoning included")
-    add_flag(model, "transport", choices=("sdk", "direct"), help="direct skips the openai package, for less CPU")
-    ceilings = parser.add_argument_group("ceilings (none is needed: the run finds the provider's limit)")
-    add_flag(ceilings, "concurrency", type=int, metavar="N", help="calls in flight")
-    add_flag(ceilings, "rpm", type=float, metavar="N", help="requests a minute")
-    add_flag(ceilings, "tpm", type=float, metavar="N", help="tokens a minute")
-    add_flag(ceilings, "budget", type=float, metavar="DOLLARS", help="for the whole job, over all its resumes")
-    add_flag(ceilings, "timeout", type=float, metavar="SECONDS", help="for one call")
+def _add_calls(command: Command) -> None:
+    _add_provider(command)
+    run = command.add_argument_group("run")
+    add_switch(run, "dry_run", "show the first prompt and an estimate; make no call")
+    add_flag(run, "limit", "try N rows, which the full run reuses", type=_count, metavar="N")
+    # None when left out, so that the config decides.
+    add_flag(run, "batch", "use the Batch API: half price, up to 24 h a round", action="store_true", default=None)
+    add_flag(run, "cancel_batches", "cancel open batches, keeping what is done", action="store_true", default=None)
+    add_switch(run, "retry_failed", "also ask again for invalid, refused and too_long rows")
+    _add_checkpoints(run)
 
 
-def _add_model_flags(parser: argparse.ArgumentParser) -> None:
-    _add_provider_flags(parser)
-    run = parser.add_argument_group("run")
-    add_flag(run, "dry_run", action="store_true", help="show the first prompt and an estimate; make no call")
-    add_flag(run, "limit", type=_positive, metavar="N", help="try N rows, which the full run reuses")
-    add_flag(run, "batch", action="store_const", const=True, help="use the Batch API: half price, up to 24 h a round")
-    add_flag(run, "cancel_batches", action="store_const", const=True, help="cancel open batches, keeping what is done")
-    add_flag(run, "retry_failed", action="store_true", help="also ask again for invalid, refused and too_long rows")
-    add_flag(
-        run, "checkpoints", type=user_path, metavar="DIR", help="where the journals go (default: checkpoints_jsonl)"
-    )
+def _add_provider(command: Command) -> None:
+    model = command.add_argument_group("model (the key is read from OPENAI_API_KEY)")
+    _add_model(model)
+    add_flag(model, "base_url", "any OpenAI-compatible endpoint; also OPENAI_BASE_URL", metavar="URL")
+    add_flag(model, "max_tokens", "the cap on each reply, reasoning included", type=_count, metavar="N")
+    add_flag(model, "transport", "direct skips the openai package, for less CPU", choices=("sdk", "direct"))
+    ceilings = command.add_argument_group("ceilings (none is needed: the run finds the provider's limit)")
+    add_flag(ceilings, "concurrency", "calls in flight", type=_count, metavar="N")
+    add_flag(ceilings, "rpm", "requests a minute", type=_positive, metavar="N")
+    add_flag(ceilings, "tpm", "tokens a minute", type=_positive, metavar="N")
+    add_flag(ceilings, "budget", "for the whole job, over all its resumes", type=_dollars, metavar="DOLLARS")
+    add_flag(ceilings, "timeout", "for one call", type=_positive, metavar="SECONDS")
+
+
+def _add_model(flags: Flags) -> None:
+    add_flag(flags, "model", "the model that labels: its name, or local:<hub name or folder>", metavar="NAME")
+
+
+def _add_checkpoints(flags: Flags) -> None:
+    add_folder(flags, "checkpoints", "where the journals are kept (default: checkpoints_jsonl)")
+
+
+def _add_address(flags: Flags, port: int) -> None:
+    add_flag(flags, "host", "to listen on (default: 127.0.0.1, this machine only)", default="127.0.0.1")
+    add_flag(flags, "port", f"to listen on; 0 takes a free one (default: {port})", type=_port, default=port)
+
+
+def _add_json(flags: Flags) -> None:
+    add_switch(flags, "json", "print the result in full, as JSON")
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -197,15 +240,3 @@ def _assignment(text: str) -> tuple[str, str]:
     if not (key.strip() and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE, such as temperature=0.5")
     return key.strip(), value
-
-
-def _days(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of days, such as 30")
-    return float(text)
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from labeler.cli import ALL_STEPS, ESCONV_COMMANDS
 from labeler.engine.event_loop import run_to_end
 from labeler.jobs.job_files import find_jobs
 from labeler.jobs.origin import origin_of
@@ -17,19 +16,20 @@ from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
-from labelwright.console import as_known, user_path
+from labelwright.console import as_known
 from labelwright.errors import InputError, missing_extra, require_extras
 from labelwright.files import parse_yaml
+from labelwright.flags import user_path
 from labelwright.layout import Layout
 from labelwright.settings import FLAG_SECTIONS, Settings, load_settings
 from labelwright.tables import read_output
 
 
-def _settings(arguments: Namespace) -> Settings:
+def carry_out(arguments: Namespace) -> None:
     given = vars(arguments)
     flags = {f"{section}.{name}": given.get(name) for section, names in FLAG_SECTIONS.items() for name in names}
     flags |= {"seed": given.get("seed"), "turns.summary": False if given.get("no_summary") else None}
-    return load_settings(arguments.config, flags)
+    _COMMANDS[arguments.command](arguments, load_settings(arguments.config, flags))
 
 
 def _mode(arguments: Namespace) -> Mode:
@@ -45,28 +45,26 @@ def _mode(arguments: Namespace) -> Mode:
 
 def _layout(arguments: Namespace, settings: Settings) -> Layout:
     given = vars(arguments)
-    paths = {field: given[flag] for flag, field in ESCONV_COMMANDS[arguments.command][1].items() if given[flag]}
+    paths = {field: given[flag] for flag, field in arguments.layout_fields.items() if given[flag]}
     if given.get("data_dir"):
-        paths.setdefault("dialogues", arguments.data_dir / "ESConv.json")
+        paths["dialogues"] = arguments.data_dir / "ESConv.json"
     return replace(Layout.of(settings), **paths)
 
 
-def _esconv_step(arguments: Namespace) -> None:
+def _esconv_step(arguments: Namespace, settings: Settings) -> None:
     from labeler.jobs.esconv_job import run_esconv
 
-    settings = _settings(arguments)
     run_to_end(run_esconv([arguments.command], settings, _layout(arguments, settings), _mode(arguments)))
 
 
-def _all(arguments: Namespace) -> None:
+def _all(arguments: Namespace, settings: Settings) -> None:
     from labeler.jobs.esconv_job import run_esconv
     from labeler.tasks.esconv import STEPS
 
-    settings, mode = _settings(arguments), _mode(arguments)
-    names = [name for name in ALL_STEPS if name in (arguments.steps or ALL_STEPS)]
-    if set(names) - STEPS.keys() and not (mode.dry_run or mode.limit):
+    mode, names = _mode(arguments), set(arguments.steps or [*STEPS, "train", "eval"])
+    if names - STEPS.keys() and not (mode.dry_run or mode.limit):
         require_extras("train", otherwise=f"To label without training, add `--steps {' '.join(STEPS)}`.")
-    run_to_end(run_esconv([name for name in names if name in STEPS], settings, _layout(arguments, settings), mode))
+    run_to_end(run_esconv([name for name in STEPS if name in names], settings, _layout(arguments, settings), mode))
     if mode.dry_run or mode.limit:
         return
     if "train" in names:
@@ -75,28 +73,28 @@ def _all(arguments: Namespace) -> None:
         run_trainer("eval", config=arguments.config, out_dir=settings.paths.out_dir)
 
 
-def _run(arguments: Namespace) -> None:
+def _run(arguments: Namespace, settings: Settings) -> None:
     changes = {key: parse_yaml(text, f"--set {key}") for key, text in arguments.set}
     changes |= {flag: value for flag in ("mask", "votes") if (value := getattr(arguments, flag))}
-    definition, settings = read_definition(arguments.task, changes), _settings(arguments)
+    definition = read_definition(arguments.task, changes)
     run_to_end(run_task(definition, arguments.input, arguments.encoding, arguments.output, settings, _mode(arguments)))
 
 
-def _score(arguments: Namespace) -> None:
-    scorer = scorer_of(arguments.kind)
-    origin_of(arguments.input)  # Refuses the output of a newer Labelwright.
-    with as_file(arguments.input) as path:
+def _score(arguments: Namespace, settings: Settings) -> None:
+    scorer = scorer_of(arguments.task)
+    origin_of(arguments.path)  # Refuses the output of a newer Labelwright.
+    with as_file(arguments.path) as path:
         score = scorer.score(read_output(path, encoding=arguments.encoding))
         print(json.dumps(score.figures, ensure_ascii=False, indent=1) if arguments.json else as_known(score.text))
 
 
-def _convert(arguments: Namespace) -> None:
+def _convert(arguments: Namespace, settings: Settings) -> None:
     from labeler.tasks.grammar.submission import write_submission
     from labeler.tasks.netconfig.dataset import convert
 
     if arguments.output and arguments.output.resolve() == arguments.input.resolve():
-        raise InputError(f"{arguments.output} is the input too. Give another --output.")
-    if arguments.kind == "netconfig":
+        raise InputError(f"{arguments.output} is both read and written by this command. Choose another output.")
+    if arguments.task == "netconfig":
         print(convert(arguments.input, arguments.encoding, arguments.output, arguments.split))
     elif arguments.output and not arguments.split:
         print(write_submission(arguments.input, arguments.encoding, arguments.output))
@@ -104,7 +102,7 @@ def _convert(arguments: Namespace) -> None:
         raise InputError("a grammar submission needs --output, such as submission.csv, and takes no --split.")
 
 
-def _compare(arguments: Namespace) -> None:
+def _compare(arguments: Namespace, settings: Settings) -> None:
     from labeler.comparing.comparison import Question, compare
     from labeler.comparing.runs import read_run
     from labeler.comparing.wording import in_words
@@ -115,26 +113,26 @@ def _compare(arguments: Namespace) -> None:
             runs.append(read_run(path, str(given), arguments.encoding))
     kinds = {run.kind for run in runs}
     kind = arguments.score or next((kind for kind in KINDS if kind in kinds and has_scorer(kind)), None)
-    figures = compare(runs[0], runs[1], Question(arguments.field, arguments.gold, arguments.group, kind))
+    figures = compare(runs[0], runs[1], Question(arguments.field, arguments.gold_field, arguments.group_field, kind))
     print(json.dumps(figures, ensure_ascii=False, indent=1) if arguments.json else in_words(figures))
 
 
-def _review(arguments: Namespace) -> None:
+def _review(arguments: Namespace, settings: Settings) -> None:
     from labeler.review.commands import run_review
 
-    run_review(arguments, _settings(arguments))
+    run_review(arguments, settings)
 
 
-def _audit(arguments: Namespace) -> None:
+def _audit(arguments: Namespace, settings: Settings) -> None:
     from labeler.review.commands import run_audit
 
     run_audit(arguments)
 
 
-def _init(arguments: Namespace) -> None:
+def _init(arguments: Namespace, settings: Settings) -> None:
     from labeler.starter import init
 
-    first, folder = arguments.first or ".", arguments.folder
+    first, folder = arguments.task or ".", arguments.folder
     if first in (*KINDS, "esconv"):
         print(init(first, folder or Path(first)))
     elif folder:
@@ -145,44 +143,43 @@ def _init(arguments: Namespace) -> None:
         print(init(None, user_path(first)))
 
 
-def _status(arguments: Namespace) -> None:
+def _status(arguments: Namespace, settings: Settings) -> None:
     from labeler.jobs.status import show_status
 
-    settings = _settings(arguments)
     run_to_end(show_status(find_jobs(settings.paths.checkpoints, arguments.job), settings))
 
 
-def _export(arguments: Namespace) -> None:
+def _export(arguments: Namespace, settings: Settings) -> None:
     from labeler.jobs.export import export
 
-    jobs = find_jobs(_settings(arguments).paths.checkpoints, arguments.job)
+    jobs = find_jobs(settings.paths.checkpoints, arguments.job)
     run_to_end(export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output))
 
 
-def _purge(arguments: Namespace) -> None:
+def _purge(arguments: Namespace, settings: Settings) -> None:
     from labeler.jobs.purge import purge
 
-    purge(arguments.job, arguments.older_than, _settings(arguments), dry_run=arguments.dry_run)
+    purge(arguments.job, arguments.older_than, settings, dry_run=arguments.dry_run)
 
 
-def _serve(arguments: Namespace) -> None:
+def _serve(arguments: Namespace, settings: Settings) -> None:
     try:
         from labeler.service.serving import serve
     except ModuleNotFoundError as error:
         raise missing_extra("service", error) from None
 
     folder = arguments.config.parent if arguments.config else Path()
-    serve(_settings(arguments), folder, arguments.state, arguments.host, arguments.port)
+    serve(settings, folder, arguments.state_dir, arguments.host, arguments.port)
 
 
-def _demo(arguments: Namespace) -> None:
+def _demo(arguments: Namespace, settings: Settings) -> None:
     from labeler.demo import run_demo
 
     run_demo(arguments.config, arguments.out_dir, arguments.model)
 
 
-COMMANDS: dict[str, Callable[[Namespace], None]] = {
-    **dict.fromkeys(ESCONV_COMMANDS.keys() - {"all"}, _esconv_step),
+_COMMANDS: dict[str, Callable[[Namespace, Settings], None]] = {
+    **dict.fromkeys(("sample", "synth", "split", "turns", "judge"), _esconv_step),
     "all": _all,
     "run": _run,
     "score": _score,

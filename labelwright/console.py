@@ -1,6 +1,5 @@
-"""What the `labeler` and `trainer` commands share: flag spelling, notices and exit statuses."""
+"""What the `labeler` and `trainer` commands share: notices and exit statuses."""
 
-import argparse
 import errno
 import io
 import os
@@ -12,7 +11,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from labelwright.errors import InputError, Interrupted, LabelwrightError, Stopped, cannot_write
 
@@ -55,25 +53,6 @@ def known_as(copy: Path, name: str) -> Iterator[None]:
 
 def as_known(message: str) -> str:
     return message.replace(*names) if (names := _COPY.get()) else message
-
-
-def add_flag(parser: argparse._ActionsContainer, name: str, **options: Any) -> None:
-    """Add a flag that may be typed with dashes or with underscores. Help shows the dashes."""
-    action = parser.add_argument(*dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"]), dest=name, **options)
-    action.option_strings = action.option_strings[:1]
-
-
-def add_command(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, summary: str
-) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-    add_flag(parser, "config", type=user_path, metavar="FILE", help="YAML settings, laid over the packaged defaults")
-    return parser
-
-
-def user_path(text: str) -> Path:
-    # The shell leaves the tilde alone in `make DATA=~/ESConv.json` and in `--input=~/x`.
-    return Path(text).expanduser()
 
 
 def exit_status_of(command: Callable[[], None]) -> int:

@@ -1,32 +1,38 @@
-"""The `trainer` command line."""
+"""The `trainer` command's flags. Nothing heavy is imported until they have been parsed."""
 
-import argparse
-import contextlib
 import os
+import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
-from labelwright.console import add_command, add_flag, exit_status_of, user_path
+from labelwright.console import exit_status_of
 from labelwright.errors import missing_extra
+from labelwright.flags import (
+    FORMATS,
+    Command,
+    Program,
+    add_encoding,
+    add_file,
+    add_flag,
+    add_folder,
+    add_group_field,
+    add_labelled_by,
+    add_out_dir,
+    add_seed,
+    add_switch,
+    number,
+)
 
-_TRAIN_EXTRA = {
-    "numpy",
-    "onnx",
-    "onnxruntime",
-    "safetensors",
-    "scipy",
-    "sklearn",
-    "tokenizers",
-    "torch",
-    "transformers",
-}
+_DETECTOR = "the detector (default: OUT/models/detector)"
+_TEST_DATA = "labelled rows that training did not see (default: OUT/labeled/labeled_turns_test.jsonl)"
+_NEW_ROWS = f"the rows to label, in {FORMATS}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
-    return exit_status_of(lambda: _run(arguments))
+    return exit_status_of(lambda: _carry_out(program().read(sys.argv[1:] if argv is None else argv)))
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _carry_out(arguments: Namespace) -> None:
     from labelwright.settings import load_settings
 
     # By default PyTorch's idle threads spin, which makes training several times slower on a busy machine.
@@ -34,85 +40,76 @@ def _run(arguments: argparse.Namespace) -> None:
     flags = {"paths.out_dir": arguments.out_dir, "seed": getattr(arguments, "seed", None)}
     settings = load_settings(arguments.config, flags)
     try:
-        from trainer import commands
+        from trainer.commands import evaluate, predict, train, triage
 
-        getattr(commands, arguments.run)(arguments, settings)
+        {"train": train, "eval": evaluate, "predict": predict, "triage": triage}[arguments.command](arguments, settings)
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in _TRAIN_EXTRA:
-            raise
         raise missing_extra("train", error) from None
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="trainer", description="Distil finished labels into a small detector.")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, run: str, summary: str) -> argparse.ArgumentParser:
-        subparser = add_command(commands, name, summary)
-        subparser.set_defaults(run=run)
-        _add_path(subparser, "out_dir", "DIR", "the job's folder, where paths that are left out lie (default: data)")
-        add_flag(subparser, "encoding", metavar="NAME", help="of the table to read, such as cp1251 (default: detected)")
-        if name != "train":
-            _add_path(subparser, "model_dir", "DIR", "the detector (default: OUT_DIR/models/detector)")
-            add_flag(subparser, "exact", action="store_true", help="run in full precision on a CPU too; slower")
-        return subparser
-
-    _add_train_flags(command("train", "train", "Train a detector. Run it again to resume."))
-    _add_eval_flags(command("eval", "evaluate", "Score a detector on labelled rows, and write the report."))
-    predict = command("predict", "predict", "Label turn samples, whole dialogues or table rows with a detector.")
-    _add_path(predict, "input", "FILE", "the rows to label", required=True)
-    _add_path(predict, "output", "FILE", ".jsonl, .json, .csv, .tsv, .xlsx or .parquet (default: standard output)")
-    _add_triage_flags(
-        command("triage", "triage", "Split new rows: those the detector can label, and those to pay for.")
+def program() -> Program:
+    trainer = Program(
+        "trainer",
+        "Distil finished labels into a small detector. To resume training, give the same command again.",
+        elsewhere=dict.fromkeys(("demo", "init", "run", "status", "review", "audit", "all"), "labeler"),
     )
-    return parser
+    _add_train(trainer.add("train", "step 6: train a detector, on ESConv's labels or your own"))
+    _add_eval(trainer.add("eval", "step 7: score a detector on labelled rows, and write the report"))
+    _add_predict(trainer.add("predict", "label turn samples, whole dialogues or table rows with a detector"))
+    _add_triage(trainer.add("triage", "split new rows into those that the detector can label, and those to pay for"))
+    return trainer
 
 
-def _add_train_flags(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group()
-    _add_path(source, "input_dir", "DIR", "holds labeled_turns_{train,val}.jsonl (default: OUT_DIR/labeled)")
-    _add_path(source, "table", "FILE", "your own labels instead: CSV, XLSX, Parquet, JSON or `labeler run` output")
-    _add_path(parser, "output_dir", "DIR", "where the detector goes (default: OUT_DIR/models/detector)")
-    add_flag(parser, "seed", type=int, metavar="N", help="default: 42")
-    table = parser.add_argument_group("with --table")
-    add_flag(table, "text_field", metavar="NAME", help="the text to judge")
-    add_flag(
-        table, "label_field", metavar="NAME", nargs="+", action="extend", help="the label, or a 0/1 column for each"
-    )
-    add_flag(table, "multi_label", action="store_true", help="the label field holds any number of labels")
-    add_flag(table, "context_field", metavar="NAME", help="what the text replies to")
-    add_flag(
-        table, "group_field", metavar="NAME", help="rows that share it are never split (default: the context or text)"
-    )
-    add_flag(table, "labelled_by", metavar="WHO", help="who made the labels, for the model card")
+def _add_train(train: Command) -> None:
+    source = train.add_mutually_exclusive_group()
+    add_folder(source, "input_dir", "the labelled turns (default: OUT/labeled)")
+    add_file(source, "input", f"your own labels instead: an output of `labeler run`, or {FORMATS}")
+    add_folder(train, "output_dir", _DETECTOR)
+    add_out_dir(train)
+    add_seed(train)
+    table = train.add_argument_group("with --input")
+    add_flag(table, "text_field", "the text to judge", metavar="NAME")
+    add_flag(table, "label_field", "the label, or a 0/1 column for each", metavar="NAME", nargs="+", action="extend")
+    add_switch(table, "multi_label", "the label field holds any number of labels")
+    add_flag(table, "context_field", "what the text replies to", metavar="NAME")
+    add_group_field(table, default="the context or text")
+    add_labelled_by(table, "the labels")
+    add_encoding(table)
 
 
-def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
-    _add_path(parser, "test_data", "FILE", "labelled rows (default: OUT_DIR/labeled/labeled_turns_test.jsonl)")
-    _add_path(parser, "output", "FILE", "the JSON report, with the page beside it (default: OUT_DIR/eval_report.json)")
-    add_flag(parser, "labelled_by", metavar="WHO", help="who made the labels, where the rows do not say")
-    _add_seen_rows(parser, "refuse", "skip", "score")
+def _add_eval(evaluate: Command) -> None:
+    add_file(evaluate, "test_data", _TEST_DATA)
+    add_file(evaluate, "output", "the JSON report, with its page beside it (default: OUT/eval_report.json)")
+    add_encoding(evaluate, of="the test data")
+    add_labelled_by(evaluate, "the labels, where the rows do not say")
+    _add_seen_rows(evaluate, "refuse", "skip", "score")
+    _add_detector(evaluate)
 
 
-def _add_triage_flags(parser: argparse.ArgumentParser) -> None:
-    _add_path(parser, "input", "FILE", "the new rows", required=True)
-    _add_path(parser, "test_data", "FILE", "held-out labels (default: OUT_DIR/labeled/labeled_turns_test.jsonl)")
-    _add_path(parser, "output_dir", "DIR", "where the two files go (default: OUT_DIR/triage)")
-    add_flag(parser, "agreement", type=_share, default=0.95, metavar="SHARE", help="with the teacher (default: 0.95)")
-    _add_seen_rows(parser, "refuse", "skip")
+def _add_predict(predict: Command) -> None:
+    add_file(predict, "input", _NEW_ROWS, required=True)
+    add_file(predict, "output", f"{FORMATS}, by its ending; - is standard output (default: -)", default="-")
+    add_encoding(predict)
+    _add_detector(predict)
 
 
-def _add_seen_rows(parser: argparse.ArgumentParser, *choices: str) -> None:
-    summary = "what to do with labelled dialogues that were in training (default: refuse)"
-    add_flag(parser, "seen_rows", choices=choices, default="refuse", help=summary)
+def _add_triage(triage: Command) -> None:
+    add_file(triage, "input", _NEW_ROWS, required=True)
+    add_file(triage, "test_data", _TEST_DATA)
+    add_folder(triage, "output_dir", "where the two files go (default: OUT/triage)")
+    add_encoding(triage)
+    share = number(float, "a share above 0 and below 1, such as 0.95", lambda value: 0 < value < 1)
+    add_flag(triage, "agreement", "with the teacher (default: 0.95)", type=share, default=0.95, metavar="SHARE")
+    _add_seen_rows(triage, "refuse", "skip")
+    _add_detector(triage)
 
 
-def _share(text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 < (share := float(text)) < 1:
-            return share
-    raise argparse.ArgumentTypeError(f"{text!r} is not a share above 0 and below 1, such as 0.95")
+def _add_detector(command: Command) -> None:
+    add_folder(command, "model_dir", _DETECTOR)
+    add_out_dir(command)
+    add_switch(command, "exact", "run in full precision on a CPU too; slower")
 
 
-def _add_path(parser: argparse._ActionsContainer, name: str, kind: str, summary: str, required: bool = False) -> None:
-    add_flag(parser, name, type=user_path, metavar=kind, help=summary, required=required)
+def _add_seen_rows(command: Command, *choices: str) -> None:
+    summary = "what to do with test rows that were in training (default: refuse)"
+    add_flag(command, "seen_rows", summary, choices=choices, default="refuse")

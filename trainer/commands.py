@@ -1,6 +1,7 @@
 """What each command does with its flags. Heavy packages are imported only once there is work for them."""
 
 import os
+import shlex
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -41,11 +42,9 @@ def train(arguments: Namespace, settings: Settings) -> None:
     if reviewed := [f"{count:,} by {who}" for who, count in model.labelled_by.items() if is_reviewer(who)]:
         print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
     if data.held_out:
-        print(
-            f"{len(data.held_out):,} rows were held out. Score them with: "
-            f"trainer eval --model-dir {folder} --test-data {source.files[0]}"
-            + (f" --encoding {arguments.encoding}" if arguments.encoding else "")
-        )
+        command = ["trainer", "eval", "--model-dir", str(folder), "--test-data", str(source.files[0])]
+        command += ["--encoding", arguments.encoding] if arguments.encoding else []
+        print(f"{len(data.held_out):,} rows were held out. Score them with: {shlex.join(command)}")
 
 
 def evaluate(arguments: Namespace, settings: Settings) -> None:
@@ -84,14 +83,15 @@ def evaluate(arguments: Namespace, settings: Settings) -> None:
 
 def predict(arguments: Namespace, settings: Settings) -> None:
     folder, _ = finished_model(arguments, settings)
-    refuse_to_overwrite(arguments.input, arguments.output)
+    output = None if arguments.output == Path("-") else arguments.output
+    refuse_to_overwrite(arguments.input, output)
 
     from trainer.detector import Detector
     from trainer.predictions import write_predictions
 
     detector = Detector.load(folder, exact=arguments.exact)
-    tally = write_predictions(detector, arguments.input, arguments.output, arguments.encoding)
-    notice(f"Scored {tally}{f'. Saved in {arguments.output}' if arguments.output else ''}")
+    tally = write_predictions(detector, arguments.input, output, arguments.encoding)
+    notice(f"Scored {tally}{f'. Saved in {output}' if output else ''}")
 
 
 def triage(arguments: Namespace, settings: Settings) -> None:

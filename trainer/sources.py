@@ -60,13 +60,13 @@ class TableSource:
     @classmethod
     def of(cls, flags: Namespace) -> "TableSource | None":
         """None when the flags name no table."""
-        if not flags.table:
+        if not flags.input:
             if any([flags.text_field, flags.label_field, flags.context_field, flags.group_field, flags.multi_label]):
-                raise InputError("the field flags describe a table. Name it with --table FILE.")
+                raise InputError("the field flags describe a table. Name it with --input FILE.")
             return None
         if not flags.text_field or not flags.label_field:
             raise InputError(
-                "--table needs --text-field and --label-field, such as: --text-field text --label-field label"
+                "--input needs --text-field and --label-field, such as: --text-field text --label-field label"
             )
         fields = Fields(
             text=flags.text_field,
@@ -75,7 +75,7 @@ class TableSource:
             group=flags.group_field,
             multi_label=flags.multi_label or len(flags.label_field) > 1,
         )
-        return cls(flags.table, fields, flags.labelled_by, flags.encoding)
+        return cls(flags.input, fields, flags.labelled_by, flags.encoding)
 
     def require(self, settings: Settings) -> None:
         if not self.files[0].is_file():

@@ -1,6 +1,6 @@
 # Korean grammar correction. Rows have `err_sentence`, and `cor_sentence` if you want a score.
 #   labeler run grammar --input sentences.csv --output corrected.jsonl
-#   labeler score grammar --input corrected.jsonl
+#   labeler score grammar corrected.jsonl
 kind: grammar
 
 # Each variant is the prompt file of that name, sent after role.jinja:

@@ -1,6 +1,6 @@
 # Questions about network configurations, as NetConfigQA's JSON or CSV.
 #   labeler run netconfig --input questions.json --output answers.jsonl --set folder=network
-#   labeler score netconfig --input answers.jsonl
+#   labeler score netconfig answers.jsonl
 kind: netconfig
 
 # The folder of device files, relative to this file. Nothing outside it is read.

@@ -102,7 +102,7 @@ def _group_field(pairs: Sequence[Pair], named: str | None) -> str | None:
             return name
     if named:
         raise InputError(
-            f"--group {named}: no row's input has a value there. It has: {', '.join(pairs[0][1]['input'])}."
+            f"--group-field {named}: no row's input has a value there. It has: {', '.join(pairs[0][1]['input'])}."
         )
     return None
 

@@ -34,7 +34,9 @@ def with_gold(pairs: Sequence[Pair], gold: str) -> list[Pair]:
         answers = _right_answers(b, gold) or _right_answers(a, gold)
         marked.append((a | {"gold": answers}, b | {"gold": answers}))
     if not any(a["gold"] for a, _ in marked):
-        raise InputError(f"--gold {gold}: no row's input has a value there. It has: {', '.join(pairs[0][1]['input'])}.")
+        raise InputError(
+            f"--gold-field {gold}: no row's input has a value there. It has: {', '.join(pairs[0][1]['input'])}."
+        )
     return marked
 
 
@@ -65,7 +67,7 @@ def gold_measures(pairs: Sequence[Pair], gold: str, fields: Sequence[Field]) -> 
             _require_same_words(pairs, gold, key, next(field for field in fields if field.name == name))
             measures.append(Measure(f"accuracy of {name}", partial(_is_right, key, name), percent))
     if not measures:
-        raise InputError(f"--gold {gold} holds none of the compared fields, which are: {', '.join(names)}.")
+        raise InputError(f"--gold-field {gold} holds none of the compared fields, which are: {', '.join(names)}.")
     return measures
 
 
@@ -74,7 +76,9 @@ def _only_candidate(gold: str, fields: Sequence[Field]) -> str:
     candidates = same_name or [field for field in fields if field.is_label] or fields
     if len(candidates) != 1:
         names = ", ".join(field.name for field in fields) or "none that both runs labelled"
-        raise InputError(f"say with --field which output field --gold {gold} is the answer to. There are: {names}.")
+        raise InputError(
+            f"say with --field which output field --gold-field {gold} is the answer to. There are: {names}."
+        )
     return candidates[0].name
 
 
@@ -84,7 +88,7 @@ def _require_same_words(pairs: Sequence[Pair], gold: str, key: str, field: Field
     labels = {_loosely(value) for value in {value for pair in field.values for value in pair}}
     if field.is_label and not answers & labels:
         raise InputError(
-            f"--gold {gold} has values such as {min(answers)[:40]!r}, but {field.name} has none of them "
+            f"--gold-field {gold} has values such as {min(answers)[:40]!r}, but {field.name} has none of them "
             f"(it has {min(labels)[:40]!r}). Spell the two alike, or name another field."
         )
 

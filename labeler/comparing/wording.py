@@ -62,7 +62,7 @@ def _examples(figures: Figures) -> Iterator[str]:
 def _scores(figures: Figures) -> Iterator[str]:
     scores, group = figures["scores"], figures["resampled_by"]
     if not scores:
-        yield "Agreement does not say which run is better. If the input has right answers, name them with --gold FIELD."
+        yield "Agreement does not say which run is better. If the input has right answers, give --gold-field NAME."
         return
     rows: list[list[object]] = [["score", "rows", "A", "B", "B - A", "95% interval"]]
     for score in scores:

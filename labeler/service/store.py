@@ -103,7 +103,7 @@ class Store:
             lock = FileLock(self.path / "lock").acquire(timeout=1)
         except Timeout:
             raise InputError(
-                f"another server is using {self.path}. Stop it, or give this one its own --state."
+                f"another server is using {self.path}. Stop it, or give this one its own --state-dir."
             ) from None
         with lock:
             for left in _folders_in(self._scratch):

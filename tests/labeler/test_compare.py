@@ -90,27 +90,29 @@ def test_a_table_equals_the_lines_that_it_was_made_from(ws, name):
 def test_a_lead_is_called_real_only_where_a_sign_test_would(ws, wins, losses, words):
     rest, gold = "y" * (100 - wins - losses), [" Y"] * 100
     a, b = lines("n" * wins + "y" * losses + rest, gold=gold), lines("y" * wins + "n" * losses + rest, gold=gold)
-    assert words in compare(ws, a, b, "--gold", "gold").out
+    assert words in compare(ws, a, b, "--gold-field", "gold").out
 
 
 def test_a_failed_row_counts_as_wrong_and_a_row_without_gold_not_at_all(ws):
     gold = ["y", "y", "y", "y", ""]
-    (score,) = figures(ws, lines("yynny", gold=gold), lines("yy??n", gold=gold), "--gold", "gold")["scores"]
+    (score,) = figures(ws, lines("yynny", gold=gold), lines("yy??n", gold=gold), "--gold-field", "gold")["scores"]
     assert (score["rows"], score["a"], score["b"], score["better"]) == (4, 50, 50, None)
 
 
 @pytest.mark.parametrize(("wrong", "better", "words"), [(0, None, "rests on failed rows"), (20, "B", "B is better")])
 def test_a_run_is_not_better_just_because_the_other_failed(ws, wrong, better, words):
     a, b = lines("?" * 30 + "n" * wrong + "y" * (70 - wrong), gold="y" * 100), lines("y" * 100, gold="y" * 100)
-    (score,) = figures(ws, a, b, "--gold", "gold")["scores"]
+    (score,) = figures(ws, a, b, "--gold-field", "gold")["scores"]
     assert (score["better"], score["difference"], score["both_ok"]["rows"]) == (better, 30 + wrong, 70)
-    assert words in compare(ws, a, b, "--gold", "gold").out
+    assert words in compare(ws, a, b, "--gold-field", "gold").out
 
 
 def test_a_lead_that_comes_from_one_dialogue_is_noise(ws):
     columns = {"gold": "y" * 240, "chat": [n // 20 for n in range(240)]}
     a, b = lines("n" * 20 + "y" * 220, **columns), lines("y" * 240, **columns)
-    by_row, by_chat = (figures(ws, a, b, "--gold", "gold", *flags)["scores"][0] for flags in ([], ["--group", "chat"]))
+    by_row, by_chat = (
+        figures(ws, a, b, "--gold-field", "gold", *flags)["scores"][0] for flags in ([], ["--group-field", "chat"])
+    )
     assert (by_row["better"], by_chat["better"], by_chat["groups"]) == ("B", None, 12)
 
 
@@ -136,11 +138,11 @@ def test_the_interval_holds_the_true_lead_in_about_95_of_100_runs(units, sizes, 
         ([{"text": "a"}], [], "b.jsonl, line 1 is neither"),
         ([], [], "has no rows"),
         (lines("abc")[2:], [], "share no row"),
-        (lines("ab"), ["--gold", "truth"], "It has: id, text"),
-        (lines("ab", truth=[0, 1]), ["--gold", "truth"], "Spell the two alike"),
-        (lines("??", truth="ab"), ["--gold", "truth"], "2 in b.jsonl"),
+        (lines("ab"), ["--gold-field", "truth"], "It has: id, text"),
+        (lines("ab", truth=[0, 1]), ["--gold-field", "truth"], "Spell the two alike"),
+        (lines("??", truth="ab"), ["--gold-field", "truth"], "2 in b.jsonl"),
         (lines("ab"), ["--field", "lable"], "They share: label"),
-        (lines("ab"), ["--group", "chat"], "It has: id, text"),
+        (lines("ab"), ["--group-field", "chat"], "It has: id, text"),
         (lines("ab"), ["--score", "conversation"], "no right answers"),
     ],
 )
@@ -182,7 +184,7 @@ def test_a_built_in_task_is_compared_by_its_own_score(ws):
     ws.labeler(*run)
     found = json.loads(ws.labeler(*printed_command(ws.labeler(*run, "--set", "temperature=0.5")), "--json").out)
     recall = found["scores"][0]
-    earlier = json.loads(ws.labeler("score", "grammar", "--input", "out.earlier-1.csv", "--json").out)
+    earlier = json.loads(ws.labeler("score", "grammar", "out.earlier-1.csv", "--json").out)
     assert (recall["name"], recall["a"], recall["b"], recall["better"]) == ("recall", earlier["recall"], 100, None)
     assert recall["a"] < 100
 

@@ -48,7 +48,7 @@ def line(wrong, right, corrected, status="ok"):
 def score(ws, *lines):
     if lines:
         write_jsonl("out.jsonl", lines)
-    return json.loads(ws.labeler("score", "grammar", "--input", "out.jsonl", "--json").out)
+    return json.loads(ws.labeler("score", "grammar", "out.jsonl", "--json").out)
 
 
 def test_each_variant_has_its_own_prompt_and_none_sees_the_right_answer(ws):
@@ -214,7 +214,7 @@ def test_failed_rows_are_scored_as_the_original_and_shown(ws):
     figures = score(ws, *lines)
     assert (figures["rows"], figures["failed"], figures["unscored"]) == (2, 1, 1)
     assert (figures["recall"], figures["answered"]["recall"]) == (100 * 11 / 16, 100)
-    text = ws.labeler("score", "grammar", "--input", "out.jsonl").out
+    text = ws.labeler("score", "grammar", "out.jsonl").out
     assert "1 of 2 rows failed" in text
     assert "+24.3 points against changing nothing" in text
 
@@ -225,7 +225,7 @@ def test_failed_rows_are_scored_as_the_original_and_shown(ws):
 )
 def test_a_file_that_cannot_be_scored_is_refused(ws, record, message):
     write_jsonl("out.jsonl", [record])
-    ran = ws.labeler("score", "grammar", "--input", "out.jsonl")
+    ran = ws.labeler("score", "grammar", "out.jsonl")
     assert ran.status == 2
     assert message in ran.err
 

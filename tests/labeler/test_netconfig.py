@@ -30,7 +30,7 @@ def convert(ws, source, *flags):
 
 
 def score(ws):
-    return json.loads(ws.labeler("score", "netconfig", "--input", "out.jsonl", "--json").out)
+    return json.loads(ws.labeler("score", "netconfig", "out.jsonl", "--json").out)
 
 
 def line(kind, right, answer, status="ok", **fields):
@@ -251,12 +251,12 @@ def test_failed_rows_count_as_wrong_and_are_shown(ws):
     exact = {name: group["exact_match"] for name, group in groups.items()}
     assert exact == {"C": 50, "D": 0, "L1": 0, "L2": 50, "numeric": 50, "set": 0}
     assert [SCORER.measures[0].tally(record) for record in lines] == [(1, 1), (0, 1), (0, 1), None]
-    text = ws.labeler("score", "netconfig", "--input", "out.jsonl").out
+    text = ws.labeler("score", "netconfig", "out.jsonl").out
     assert "1 failed (1 error) and count as wrong" in text
     assert "line 4: ground_truth_raw" in text
     write_jsonl("out.jsonl", lines[2:3])
-    assert "nothing about the model" in ws.labeler("score", "netconfig", "--input", "out.jsonl").out
-    assert ws.labeler("score", "netconfig", "--input", SAMPLE / "questions.json").status == 2
+    assert "nothing about the model" in ws.labeler("score", "netconfig", "out.jsonl").out
+    assert ws.labeler("score", "netconfig", SAMPLE / "questions.json").status == 2
 
 
 def test_the_written_answer_and_the_hint_are_derived(ws):

@@ -307,8 +307,4 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_call(ws):
 @pytest.mark.parametrize("change", ["votes", "user={{ text }}", "user.x=1", "temprature=1"])
 def test_a_wrong_set_is_refused(ws, change):
     ws.rows(1)
-    try:
-        status = ws.run("--set", change, "--dry-run").status
-    except SystemExit as refusal:
-        status = refusal.code
-    assert status == 2
+    assert ws.run("--set", change, "--dry-run").status == 2

@@ -154,5 +154,5 @@ def test_a_dry_run_counts_and_no_rows_give_no_rows(ws, capsys):
 
 
 def test_help_does_not_import_the_engine():
-    code = "import sys, labeler.cli; labeler.cli._parser(); sys.exit('pydantic' in sys.modules)"
+    code = "import sys, labeler.cli; labeler.cli.program(); sys.exit('pydantic' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -39,7 +39,7 @@ def test_a_table_is_read_in_the_encoding_that_is_named(job):
     rows = [row | {"label": {"calm": "тихо", "low": "грусть"}.get(row["label"], "напор")} for row in reviews(60)]
     table = write_csv(job.folder / "reviews.csv", rows)
     table.write_bytes(table.read_text(encoding="utf-8").encode("cp1251"))
-    flags = ["--table", table, "--text-field", "text", "--label-field", "label", "--encoding", "cp1251"]
+    flags = ["--input", table, "--text-field", "text", "--label-field", "label", "--encoding", "cp1251"]
     assert "грусть" in job.succeed("train", *flags).out
     assert "грусть" in job.succeed("eval", "--test-data", table, "--encoding", "cp1251").out
     assert "not UTF-8" not in job.succeed("predict", "--input", table, "--encoding", "cp1251").err
@@ -47,7 +47,7 @@ def test_a_table_is_read_in_the_encoding_that_is_named(job):
 
 def test_a_single_label_table_trains_and_is_scored_on_its_held_out_groups_only(job):
     table = write_csv(job.folder / "reviews.csv", reviews(150))
-    flags = ["--table", table, "--text-field", "text", "--label-field", "label", "--group-field", "author"]
+    flags = ["--input", table, "--text-field", "text", "--label-field", "label", "--group-field", "author"]
     assert "rows were held out" in job.succeed("train", *flags, "--labelled-by", "our support team").out
     report = job.report("--test_data", table)
     assert report["rows"] + report["model"]["rows"] == 150
@@ -68,7 +68,7 @@ def test_labeler_run_output_trains_multi_label_and_its_csv_export_survives_a_rou
         rows.append({"id": n, "input": {"body": body}, "status": "ok", "output": {"tags": tags}})
     rows.append({"id": 200, "input": {"body": "it"}, "status": "refused", "output": None})
     table = write_rows(job.folder / "run.jsonl", rows)
-    result = job.succeed("train", "--table", table, "--text_field", "body", "--label_field", "tags", "--multi_label")
+    result = job.succeed("train", "--input", table, "--text_field", "body", "--label_field", "tags", "--multi_label")
     assert "1 failed rows left out (1 refused)" in result.out
 
     new = [{"body": 'it, "alone"\nmust'}, {"body": "=know how to work {{ name }}"}]
@@ -129,8 +129,8 @@ def test_a_table_that_could_be_misread_is_refused_by_line(tmp_path, content, mes
 
 def test_a_table_needs_its_fields_and_more_than_one_label(job):
     table = write_csv(job.folder / "t.csv", [{"text": "a", "label": "x"}, {"text": "b", "label": "x"}])
-    assert "--table needs --text-field and --label-field" in job.fail("train", "--table", table)
-    assert "only the label 'x'" in job.fail("train", "--table", table, "--text-field", "text", "--label-field", "label")
+    assert "--input needs --text-field and --label-field" in job.fail("train", "--input", table)
+    assert "only the label 'x'" in job.fail("train", "--input", table, "--text-field", "text", "--label-field", "label")
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -50,8 +50,7 @@ def test_training_rows_cannot_certify(trained):
 
 
 def test_agreement_must_be_a_share(trained):
-    with pytest.raises(SystemExit, match="2"):
-        trained.run("triage", "--input", trained.labelled("test"), "--agreement", 95)
+    assert "such as 0.95" in trained.fail("triage", "--input", trained.labelled("test"), "--agreement", 95)
 
 
 # Confidence is uniform. Each case gives the chance of a mistake at confidence c, and the true rate of those above it.
