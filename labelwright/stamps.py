@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from labelwright.console import warn
 from labelwright.errors import InputError
-from labelwright.files import check_writable, write_json
+from labelwright.files import check_writable, refuse_to_overwrite, write_json
 from labelwright.settings import Provenance, Settings
 
 State = Literal["started", "limited", "failed", "finished"]
@@ -55,9 +55,8 @@ class StepRun:
             )
             for output in outputs
         }
-        for output in self._stamps:
-            if output.resolve() in hashes:
-                raise InputError(f"{output} is both read and written by this step. Choose another output.")
+        for path in hashes:
+            refuse_to_overwrite(path, *self._stamps)
 
     def is_up_to_date(self) -> bool:
         return all(

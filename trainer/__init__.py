@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trainer.detector import Detector, Prediction
+    from trainer.model.detector import Detector, Prediction
 
 __all__ = ["Detector", "Prediction"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `trainer --help` needs no more than the base install.
     if name not in __all__:
         raise AttributeError(f"module 'trainer' has no attribute '{name}'")
-    from trainer import detector
+    from trainer.model import detector
 
     return getattr(detector, name)

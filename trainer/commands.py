@@ -8,14 +8,17 @@ from pathlib import Path
 
 from labelwright.console import notice, warn
 from labelwright.errors import InputError
-from labelwright.files import write_json
-from labelwright.layout import Layout, labeled_files
+from labelwright.files import refuse_to_overwrite, write_json
+from labelwright.layout import Layout
+from labelwright.pipes import STANDARD, as_file
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun, require_finished
-from trainer import manifest, summary
+from trainer import manifest
 from trainer.manifest import Manifest
-from trainer.reviewed import is_reviewer, review_recipe
-from trainer.sources import TableSource, TurnSource
+from trainer.report import wording
+from trainer.rows.reviewed import is_reviewer, review_recipe
+from trainer.rows.seen import select_unseen
+from trainer.rows.sources import TableSource, TurnSource, read_test_rows
 
 
 def train(arguments: Namespace, settings: Settings) -> None:
@@ -31,13 +34,13 @@ def train(arguments: Namespace, settings: Settings) -> None:
         return
     data = source.read(settings)
 
-    from trainer import training
+    from trainer.training import stages
 
-    with training.owning(folder):
-        model = training.train(data, folder, settings, on_start=lambda: step.mark("started"))
+    with stages.owning(folder):
+        model = stages.train(data, folder, settings, on_start=lambda: step.mark("started"))
         step.mark("finished")
-    rows = [[name, f"{label.positives:,}", summary.threshold(model, name)] for name, label in model.labels.items()]
-    print(summary.aligned([["label", "positives", "threshold"], *rows]))
+    rows = [[name, f"{label.positives:,}", wording.threshold(model, name)] for name, label in model.labels.items()]
+    print(wording.aligned([["label", "positives", "threshold"], *rows]))
     print(f"Trained on {model.rows:,} rows; {data.train.describe_left_out()}. Saved in {folder}")
     if reviewed := [f"{count:,} by {who}" for who, count in model.labelled_by.items() if is_reviewer(who)]:
         print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
@@ -49,75 +52,64 @@ def train(arguments: Namespace, settings: Settings) -> None:
 
 def evaluate(arguments: Namespace, settings: Settings) -> None:
     layout = Layout.of(settings)
-    folder, model = finished_model(arguments, settings)
-    path = arguments.test_data or labeled_files(layout.labeled)["test"]
-    require_finished([path], "judge", settings)
+    folder, model = _finished_model(arguments, settings)
+    path = finished_test_data(arguments, settings, model)
     output = arguments.output or layout.report
+    if output.suffix.lower() != ".json":
+        raise InputError(f"--output names the JSON report, and the page goes beside it. Try {output.stem}.json.")
     page = output.with_suffix(".html")
-    if page == output:
-        raise InputError(
-            f"--output names the JSON report, and the page goes beside it. Try {output.with_suffix('.json')}."
-        )
     step = StepRun("eval", [folder / manifest.MANIFEST, path], [output, page], settings.provenance(["eval"]))
 
-    from trainer import evaluation, seen
-    from trainer.card import write_card
-    from trainer.page import write_page
+    from trainer.report.card import write_card
+    from trainer.report.evaluation import build_report
+    from trainer.report.page import write_page
 
-    rows = evaluation.read_test_rows(path, model, arguments.labelled_by, arguments.encoding)
-    examples, seen_count = seen.select_unseen(rows.examples, folder, path, arguments.seen_rows)
+    rows = read_test_rows(path, model, arguments.labelled_by, arguments.encoding)
+    examples, seen_count = select_unseen(rows.examples, folder, path, arguments.seen_rows)
     step.mark("started")
-    report = evaluation.build_report(
-        folder, path, replace(rows, examples=examples), seen_count, settings.eval, arguments.exact
-    )
+    report = build_report(folder, path, replace(rows, examples=examples), seen_count, settings.eval, arguments.exact)
     write_json(output, report)
     write_page(page, report)
     step.mark("finished")
     if not seen_count and os.access(folder, os.W_OK):
         write_card(folder, model, report)
-    print(summary.plain_text(report), flush=True)
+    print(wording.plain_text(report), flush=True)
     for warning in report["warnings"]:
         warn(warning)
     print(f"Report: {output} and {page}")
 
 
 def predict(arguments: Namespace, settings: Settings) -> None:
-    folder, _ = finished_model(arguments, settings)
-    output = None if arguments.output == Path("-") else arguments.output
+    folder, _ = _finished_model(arguments, settings)
+    output = None if arguments.output == STANDARD else arguments.output
     refuse_to_overwrite(arguments.input, output)
 
-    from trainer.detector import Detector
-    from trainer.predictions import write_predictions
+    from trainer.model.detector import Detector
+    from trainer.predicting.predictions import write_predictions
 
     detector = Detector.load(folder, exact=arguments.exact)
-    tally = write_predictions(detector, arguments.input, output, arguments.encoding)
+    with as_file(arguments.input) as rows:
+        tally = write_predictions(detector, rows, output, arguments.encoding)
     notice(f"Scored {tally}{f'. Saved in {output}' if output else ''}")
 
 
 def triage(arguments: Namespace, settings: Settings) -> None:
-    folder, model = finished_model(arguments, settings)
-    path = arguments.test_data or labeled_files(Layout.of(settings).labeled)["test"]
-    require_finished([path], "judge", settings)
+    folder, model = _finished_model(arguments, settings)
+    path = finished_test_data(arguments, settings, model)
     output_dir = arguments.output_dir or settings.paths.out_dir / "triage"
     kept, sent = output_dir / "labeled_by_detector.jsonl", output_dir / "for_labeler.jsonl"
     for source in (arguments.input, path):
         refuse_to_overwrite(source, kept, sent)
 
-    from trainer import evaluation, seen, triage
-    from trainer.detector import Detector
+    from trainer.model.detector import Detector
+    from trainer.predicting.triage import triage_file
 
-    held_out, _ = seen.select_unseen(evaluation.read_test_rows(path, model).examples, folder, path, arguments.seen_rows)
+    held_out, _ = select_unseen(read_test_rows(path, model).examples, folder, path, arguments.seen_rows)
     detector = Detector.load(folder, exact=arguments.exact)
-    print(triage.triage(detector, held_out, arguments.input, kept, sent, arguments.agreement, arguments.encoding))
+    print(triage_file(detector, held_out, arguments.input, kept, sent, arguments.agreement, arguments.encoding))
 
 
-def finished_model(arguments: Namespace, settings: Settings) -> tuple[Path, Manifest]:
+def _finished_model(arguments: Namespace, settings: Settings) -> tuple[Path, Manifest]:
     folder = arguments.model_dir or Layout.of(settings).model
     require_finished([folder / manifest.MANIFEST], "train", settings)
     return folder, Manifest.read(folder)
-
-
-def refuse_to_overwrite(source: Path, *outputs: Path | None) -> None:
-    for output in outputs:
-        if output and output.resolve() == source.resolve():
-            raise InputError(f"{output} is both read and written by this command. Choose another output.")

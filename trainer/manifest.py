@@ -1,7 +1,7 @@
 """The model folder: its file names, and `detector.json`, which describes the rest and is written last."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -20,6 +20,8 @@ CARD = "README.md"
 LOG = "training_log.jsonl"
 CHECKPOINTS = "checkpoints"
 SECOND = "second"
+
+Part = TypeVar("Part", bound=BaseModel)
 
 
 class InputFormat(BaseModel):
@@ -94,9 +96,14 @@ class Manifest(BaseModel):
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{folder} holds no finished detector (no {MANIFEST}). Run `trainer train`, to the end.")
-        try:
-            return cls.model_validate(next((record for _, record in read_records(path)), {}))
-        except ValidationError as error:
-            raise InputError(
-                f"{path} is damaged or from a newer Labelwright ({describe_problems(error)}). Upgrade, or train again."
-            ) from None
+        return read_part(path, cls)
+
+
+def read_part(path: Path, part: type[Part]) -> Part:
+    """One of the folder's JSON files."""
+    try:
+        return part.model_validate(next((record for _, record in read_records(path)), {}))
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is damaged or from a newer Labelwright ({describe_problems(error)}). Upgrade, or train again."
+        ) from None

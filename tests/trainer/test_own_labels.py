@@ -5,9 +5,10 @@ import pytest
 
 from labelwright.errors import InputError
 from tests.trainer.corpus import words, write_rows
-from trainer.examples import Example, Passage
 from trainer.manifest import Fields
-from trainer.tables import read_table, split_by_group
+from trainer.rows.examples import Example, Passage
+from trainer.rows.labelled_table import read_table
+from trainer.rows.splitting import split_by_group
 
 SINGLE = Fields(text="text", labels=["label"])
 MULTI = Fields(text="text", labels=["label"], multi_label=True)

@@ -141,6 +141,12 @@ def test_a_damaged_model_file_is_a_message(trained, name, flags):
     assert "is damaged or incomplete" in trained.fail("predict", "--input", trained.labelled("test"), *flags)
 
 
+@pytest.mark.parametrize("name", ["detector.json", "tfidf.json", "seen.json"])
+def test_an_emptied_model_file_is_named(trained, name):
+    (trained.model / name).write_bytes(b"")
+    assert f"{name} is damaged" in trained.fail("eval")
+
+
 def test_a_model_from_a_newer_version_is_refused(trained):
     saved = json.loads((trained.model / "detector.json").read_text())
     (trained.model / "detector.json").write_text(json.dumps({**saved, "version": 3}))

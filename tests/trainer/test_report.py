@@ -6,8 +6,9 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from labelwright.starter import starter_dialogues, starter_turns
 from tests.trainer.corpus import turns
-from trainer.metrics import Scorer
-from trainer.thresholds import choose_threshold, choose_thresholds, fit_blend, probabilities
+from trainer.model.blending import fit_blend, probabilities
+from trainer.model.thresholds import choose_threshold, choose_thresholds
+from trainer.report.metrics import Scorer
 
 
 class Page(HTMLParser):

@@ -3,9 +3,9 @@ import secrets
 
 from labelwright.reviews import Entry, append_review, reviews_path, row_key
 from tests.trainer.corpus import read_rows, turns, write_rows
-from trainer.examples import read_labelled_turns
 from trainer.manifest import Fields
-from trainer.tables import read_table
+from trainer.rows.labelled_table import read_table
+from trainer.rows.labelled_turns import read_labelled_turns
 
 CLEAN = {"V2": 0, "V3": 0, "V5": 0}
 

@@ -4,9 +4,9 @@ import pytest
 from tokenizers import Tokenizer
 
 from tests.trainer.corpus import words
-from trainer.examples import Passage
 from trainer.manifest import InputFormat
-from trainer.tokens import EARLIER, MESSAGE, TEXT, Reader
+from trainer.model.tokens import EARLIER, MESSAGE, TEXT, Reader
+from trainer.rows.examples import Passage
 
 
 @pytest.fixture

@@ -1,0 +1,69 @@
+"""Writing files so that each appears whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import orjson
+
+from labelwright.errors import InputError, writing_to
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    """The file appears whole, by rename, or not at all."""
+    check_writable(path)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with writing_to(path), partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is synced."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def check_writable(path: Path) -> None:
+    """Make the folder of an output file, so that a wrong path shows before any work is paid for."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path.parent} is not writable. Choose another folder.")
+
+
+def refuse_to_overwrite(source: Path, *outputs: Path | None) -> None:
+    for output in outputs:
+        if output and output.resolve() == source.resolve():
+            raise InputError(f"{output} is both read and written by this command. Choose another output.")
+
+
+def write_json(path: Path, value: object) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(value, ensure_ascii=False, indent=1).encode() + b"\n")
+
+
+def json_line(value: object) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+    except TypeError:  # orjson is much faster, but refuses integers beyond 64 bits.
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+
+
+def write_jsonl(path: Path, records: Iterable[object]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(map(json_line, records))

@@ -1,0 +1,28 @@
+"""Settings: the packaged `poc.yaml`, then the user's config file, then the environment, then flags."""
+
+from labelwright.settings.esconv import Label, Temperature
+from labelwright.settings.loading import CONFIGS, FLAG_SECTIONS, load_settings, restore_settings
+from labelwright.settings.prompt_files import PROMPTS, read_prompts
+from labelwright.settings.running import KEY_ENV, Llm, PoolMember, Price, Run
+from labelwright.settings.training import Eval, Train
+from labelwright.settings.whole import Provenance, Settings
+
+__all__ = [
+    "CONFIGS",
+    "FLAG_SECTIONS",
+    "KEY_ENV",
+    "PROMPTS",
+    "Eval",
+    "Label",
+    "Llm",
+    "PoolMember",
+    "Price",
+    "Provenance",
+    "Run",
+    "Settings",
+    "Temperature",
+    "Train",
+    "load_settings",
+    "read_prompts",
+    "restore_settings",
+]

@@ -1,0 +1,74 @@
+"""Lays the user's config file, then the environment, then flags over the packaged `poc.yaml`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import (
+    ValidationError,
+)
+
+from labelwright.errors import InputError, describe_problems
+from labelwright.files import read_yaml
+from labelwright.settings.whole import Settings
+
+CONFIGS = Path(__file__).parent.with_name("configs")
+
+# The settings that have a flag of the same name.
+FLAG_SECTIONS = {
+    "paths": ("out_dir", "checkpoints"),
+    "llm": ("model", "base_url", "max_tokens", "transport"),
+    "run": ("concurrency", "rpm", "tpm", "budget", "timeout", "batch", "cancel_batches"),
+}
+
+
+def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
+    """`flags` maps dotted keys, such as `llm.model`, to values. None means that the flag was not given."""
+    user = read_yaml(config) if config else {}
+    if config and isinstance(paths := user.get("paths"), dict) and isinstance(paths.get("prompts"), str):
+        paths["prompts"] = config.parent / Path(paths["prompts"]).expanduser()
+    merged = _overlay(read_yaml(CONFIGS / "poc.yaml"), user)
+    settings = _validate(merged, f"{config or CONFIGS / 'poc.yaml'}")
+    from_files = settings.model_dump(mode="json")
+    given = {key: value for key, value in (flags or {}).items() if value is not None}
+    sources = {key: "--" + key.rpartition(".")[2].replace("_", "-") for key in given}
+    if "llm.base_url" not in given and os.environ.get("OPENAI_BASE_URL"):
+        given["llm.base_url"], sources["llm.base_url"] = os.environ["OPENAI_BASE_URL"], "OPENAI_BASE_URL"
+    for key, value in given.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        merged = _overlay(merged, value)
+        settings = _validate(merged, sources[key])
+    settings._config_name, settings._from_files, settings._set_by_user = (
+        config.name if config else None,
+        from_files,
+        set(user),
+    )
+    return settings
+
+
+def restore_settings(dump: Mapping[str, Any], prompts: dict[str, str] | None = None) -> Settings:
+    """The labeler's settings as `model_dump` gave them, with defaults for any that have been added since."""
+    defaults = {**read_yaml(CONFIGS / "poc.yaml"), "labels": {}}
+    labeler = {name: value for name, value in dump.items() if name not in ("train", "eval")}
+    settings = _validate(_overlay(defaults, labeler), "the job's status file")
+    settings._prompts = prompts
+    return settings
+
+
+def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in top.items():
+        if isinstance(base.get(key), dict) and isinstance(value, dict):
+            merged[key] = _overlay(base[key], value)
+        elif not (value is None and key in Settings.model_fields and isinstance(base.get(key), dict)):
+            merged[key] = value  # A section whose lines are all commented out changes nothing.
+    return merged
+
+
+def _validate(data: Mapping[str, Any], source: str) -> Settings:
+    try:
+        return Settings.model_validate(data)
+    except ValidationError as error:
+        raise InputError(f"{source}: {describe_problems(error)}.") from None

@@ -1,0 +1,1 @@
+"""A detector at work on a file: `trainer predict` and `trainer triage`."""

@@ -1,0 +1,80 @@
+"""`trainer triage`: keeps the rows that the detector can label as well as promised, and passes on the rest."""
+
+import tempfile
+from array import array
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from labelwright.files import atomic_write, check_writable, json_line
+from trainer.model.detector import Detector
+from trainer.predicting.certify import RISK, Certificate, certify, confidence, fewest_rows
+from trainer.predicting.predictions import record_of
+from trainer.predicting.scoring import judge_all, judged_windows
+from trainer.rows.examples import Example
+from trainer.rows.truth import Scores, truth_of
+
+
+def triage_file(
+    detector: Detector,
+    held_out: Sequence[Example],
+    path: Path,
+    kept: Path,
+    sent: Path,
+    agreement: float,
+    encoding: str | None,
+) -> str:
+    """Write each row of `path` to `kept` or to `sent`, in order. Returns what to tell the user."""
+    model, sureness, origins = detector.manifest, array("d"), set()
+    check_writable(kept)
+    with tempfile.TemporaryFile(dir=kept.parent) as spool:
+        for window, verdicts in judged_windows(detector, path, encoding):
+            sureness.extend(confidence(verdicts.scores, verdicts.given, model.single_label))
+            for n, row in enumerate(window):
+                origins.add(row.origin)
+                spool.write(json_line(record_of(verdicts.prediction(n, row.ids), model)))
+                spool.write(json_line({**row.ids, **row.record}))
+        # Agreement on rewritten turns promises nothing about turns that people typed.
+        alike = [example for example in held_out if example.origin in origins]
+        certificate = _certificate(detector, np.array(sureness), alike, agreement)
+        stays = np.array(sureness) >= (certificate.cutoff if certificate else np.inf)
+        spool.seek(0)
+        with atomic_write(kept) as kept_file, atomic_write(sent) as sent_file:
+            for keep, prediction, record in zip(stays, spool, spool, strict=True):
+                (kept_file if keep else sent_file).write(prediction if keep else record)
+    return (
+        f"{_explain(certificate, alike, agreement)}\n"
+        f"Labelled by the detector: {stays.sum():,} rows, in {kept}\n"
+        f"For the labeler: {(~stays).sum():,} rows, in {sent}\n"
+        f"Calls saved: {stays.sum() / max(1, len(stays)):.0%}"
+    )
+
+
+def _certificate(detector: Detector, new: Scores, held_out: Sequence[Example], agreement: float) -> Certificate | None:
+    if len(held_out) < fewest_rows(agreement):
+        return None
+    verdicts, model = judge_all(detector, held_out), detector.manifest
+    agrees = (verdicts.given == truth_of(held_out, list(model.labels))).min(axis=1)
+    sureness = confidence(verdicts.scores, verdicts.given, model.single_label)
+    return certify(new, sureness, agrees, [example.group for example in held_out], agreement)
+
+
+def _explain(certificate: Certificate | None, held_out: Sequence[Example], agreement: float) -> str:
+    promise = f"{100 * agreement:g}% agreement"
+    if certificate:
+        return (
+            f"Certified at {1 - RISK:.0%} confidence: at least {promise} with the teacher on the rows kept. "
+            f"The detector agreed on {certificate.agreed:,} of the {certificate.checked:,} held-out rows "
+            "that it was as sure of.\nThis holds for new rows that are like the held-out ones, and over all rows: it "
+            "promises no recall of a rare label."
+        )
+    if len(held_out) < fewest_rows(agreement):
+        return (
+            f"Too few labels to certify anything: {promise} takes at least {fewest_rows(agreement):,} held-out rows "
+            f"like the new ones, and there are {len(held_out):,}. Label more, or lower --agreement."
+        )
+    return (
+        f"Nothing is certified: {len(held_out):,} held-out labels are too few, or the detector is wrong too often, to "
+        f"show {promise} even on its surest rows. Label more, or lower --agreement."
+    )

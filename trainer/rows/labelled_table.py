@@ -1,0 +1,128 @@
+"""A user's own labels: a table, or the output of `labeler run`, with its fields named on the command line."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from labelwright.errors import InputError
+from labelwright.tables import read_output
+from trainer.manifest import Fields
+from trainer.rows.examples import UNNAMED_MODEL, UNRECORDED, Example, LabelledRows, Passage
+from trainer.rows.reviewed import Reviewed, warn_of_detached
+from trainer.rows.table_fields import field_text, field_value, input_fields, is_run_output, passage_of, row_ids
+
+MOST_LABELS = 200
+
+_SEPARATORS = re.compile(r"[;|,\n]")
+_FLAGS = {
+    **dict.fromkeys(["1", "1.0", "true", "yes", "y", "x"], True),
+    **dict.fromkeys(["0", "0.0", "false", "no", "n"], False),
+}
+
+
+def read_table(
+    path: Path, fields: Fields, names: Sequence[str] = (), labelled_by: str | None = None, encoding: str | None = None
+) -> LabelledRows:
+    """With `names`, a row that has any other label is an error. Without, the names come from the rows."""
+    rows = LabelledRows()
+    places: dict[str, str] = {}
+    reviewed, records = Reviewed(path), partial(read_output, path, [*input_fields(fields), *fields.labels], encoding)
+    for position, (where, record) in enumerate(records()):
+        source = labelled_by or (UNNAMED_MODEL if is_run_output(record) else UNRECORDED)
+        if is_run_output(record):
+            record, source = _as_reviewed(record, source, reviewed, fields)
+        if is_run_output(record) and record["status"] != "ok":
+            rows.left_out[str(record["status"])] += 1
+            continue
+        marks = _marks(record, fields, where)
+        passage = passage_of(record, fields, where)
+        if marks is None or not passage.text.strip():
+            rows.left_out["unlabelled" if marks is None else "without text"] += 1
+            continue
+        for name in marks:
+            places.setdefault(name, where)
+        rows.examples.append(
+            Example(
+                passage=passage,
+                ids=row_ids(record, position),
+                group=_group(record, passage, fields, where),
+                labels=frozenset(name for name, applies in marks.items() if applies),
+                labelled_by=source,
+            )
+        )
+    warn_of_detached(path, (record["input"] for _, record in records() if is_run_output(record)))
+    _check_names(places, names, fields)
+    rows.names = list(names) or sorted(places)
+    return rows
+
+
+def _as_reviewed(record: dict[str, Any], judge: str, reviewed: Reviewed, fields: Fields) -> tuple[dict[str, Any], str]:
+    def read(output: Any) -> dict[str, bool] | None:
+        return _marks({"input": {}, "status": "ok", "output": output}, fields, "")
+
+    judged = record.get("output") if record["status"] == "ok" else None
+    output, source = reviewed.preferred(record["input"], judged, judge, read)
+    return record if source == judge else record | {"status": "ok", "output": output}, source
+
+
+def _group(record: dict[str, Any], passage: Passage, fields: Fields, where: str) -> str:
+    named = field_text(record, fields.group, where).strip() if fields.group else ""
+    return named or " ".join((passage.last_seeker_message.strip() or passage.text).casefold().split())
+
+
+def _marks(record: dict[str, Any], fields: Fields, where: str) -> dict[str, bool] | None:
+    """The labels that the row speaks of, and whether each applies. None for a row that nobody labelled."""
+    values = {name: field_value(record, name, where, "output") for name in fields.labels}
+    if len(values) > 1:
+        return _flags(values, where)
+    ((field, value),) = values.items()
+    if value is None:
+        return None
+    if not fields.multi_label:
+        if isinstance(value, dict | list):
+            raise InputError(f"{where}: '{field}' holds several labels. Pass --multi-label, or name one inside it.")
+        return {name: True} if (name := _name(value)) else None
+    if isinstance(value, dict):
+        return _flags(value, where)
+    if not isinstance(value, list):
+        # A list that went through a spreadsheet: `a; b`, or `['a', 'b']` as pandas writes it.
+        value = [part.strip().strip("'\"") for part in _SEPARATORS.split(_name(value).strip("[]"))]
+    return {name: True for item in value if (name := _name(item))}
+
+
+def _flags(values: dict[str, Any], where: str) -> dict[str, bool] | None:
+    words = {name: "" if value is None else _name(value).lower() for name, value in values.items()}
+    if not any(words.values()):
+        return None
+    for name, word in words.items():
+        if word and word not in _FLAGS:
+            raise InputError(f"{where}: '{name}' is {values[name]!r}, but a label's column must hold 0 or 1. Fix it.")
+    return {name: _FLAGS.get(word, False) for name, word in words.items()}
+
+
+def _name(value: object) -> str:
+    text = " ".join(value.split()) if isinstance(value, str) else json.dumps(value)
+    # A column of whole numbers with a gap in it comes back from pandas as 1.0, and spreadsheets shout TRUE.
+    return text.lower() if text.lower() in ("true", "false") else re.sub(r"^(-?\d+)\.0$", r"\1", text)
+
+
+def _check_names(places: dict[str, str], expected: Sequence[str], fields: Fields) -> None:
+    if len(places) > MOST_LABELS:
+        raise InputError(
+            f"'{fields.labels[0]}' holds {len(places):,} different labels. Check that it is the label field."
+        )
+    spellings: dict[str, str] = {}
+    for name, where in places.items():
+        if expected and name not in expected:
+            raise InputError(f"{where}: the detector has no label '{name}', only {', '.join(expected)}. Fix the row.")
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            raise InputError(f"{where}: the label '{name}' is also spelled '{other}'. Use one spelling.")
+        parts = [part.strip(" []'\"") for part in _SEPARATORS.split(name)]
+        if len(parts) > 1 and any(part in places or name.startswith("[") for part in parts) and not fields.multi_label:
+            raise InputError(
+                f"{where}: '{name}' looks like several labels in one cell. Pass --multi-label, or rename it."
+            )

@@ -1,0 +1,142 @@
+"""`trainer train`: the stages from labelled rows to a model folder."""
+
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock, Timeout
+
+from labelwright.console import notice, warn
+from labelwright.errors import InputError
+from labelwright.files import write_json, write_jsonl
+from labelwright.settings import Label, Settings
+from trainer import manifest
+from trainer.manifest import Blend, LabelInfo, Manifest, SecondNetwork
+from trainer.model.blending import blended, fit_blend, probabilities
+from trainer.model.lexical import Lexical, Reading
+from trainer.model.thresholds import FEWEST_POSITIVES, UNTUNED, choose_thresholds
+from trainer.report.card import write_card
+from trainer.rows.examples import Example
+from trainer.rows.seen import Seen
+from trainer.rows.sources import TrainingData
+from trainer.rows.truth import Scores, truth_in_context, truth_of
+from trainer.training.fitting import plan_folds
+from trainer.training.student import Student
+
+
+def train(data: TrainingData, folder: Path, settings: Settings, on_start: Callable[[], None]) -> Manifest:
+    """`on_start` is called once the encoders have loaded, before anything in the folder changes."""
+    started = time.monotonic()
+    examples, names = data.examples, data.train.names
+    torch.manual_seed(settings.seed)
+    known = {} if data.fields else settings.labels
+    gated = [name in known and known[name].critical and bool(known[name].premise) for name in names]
+    students = _students(folder, settings, gated)
+    on_start()
+    model = _describe(data, known, settings.seed, *students)
+    notice(f"Learning from {model.rows:,} rows in {model.groups:,} groups; {data.train.describe_left_out()}.")
+    learns = plan_folds(data.train.examples, data.val, settings.train, settings.seed)
+    logits = [student.learn(model, examples, learns) for student in students]
+    recalls = [settings.train.critical_recall if label.critical else None for label in model.labels.values()]
+    crises = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
+    lexical, reading = Lexical.fit(examples, truth_of(examples, names), recalls, crises)
+    held_out = np.flatnonzero(~learns.all(axis=1))
+    reading = Reading(reading.logits[held_out], reading.relief[held_out])
+    _blend_and_set_thresholds(model, logits, reading, [examples[n] for n in held_out], recalls)
+
+    (folder / manifest.MANIFEST).unlink(missing_ok=True)
+    if not model.second:
+        shutil.rmtree(folder / manifest.SECOND, ignore_errors=True)
+    for student, weight in zip(students, (model.blend.network, model.blend.second), strict=False):
+        student.save(weight)
+    write_jsonl(folder / manifest.LEXICAL, [lexical.model_dump()])
+    write_json(folder / manifest.SEEN, Seen.of(examples, data.held_out).model_dump())
+    write_card(folder, model)
+    write_json(folder / manifest.MANIFEST, model.model_dump())
+    for student in students:
+        student.remove_checkpoints()
+    notice(f"Trained in {time.monotonic() - started:.0f} s.")
+    return model
+
+
+@contextmanager
+def owning(folder: Path) -> Iterator[None]:
+    """Keep other trainers out of the folder, and keep out of a folder that holds someone's other files."""
+    lock = folder / ".train.lock"
+    present = [path.name for path in folder.glob("*") if path != lock]
+    if present and not any(manifest.MANIFEST in name for name in present):
+        raise InputError(f"{folder} holds other files, which training could overwrite. Choose an empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"another `trainer train` is writing to {folder}. Wait, or choose another folder.") from None
+    with held:
+        yield
+
+
+def _students(folder: Path, settings: Settings, gated: list[bool]) -> list[Student]:
+    students = [Student(folder, settings.train, "train.encoder", settings.turns.context, gated)]
+    if second := settings.train.second():
+        setting = "train.second_encoder (null for none)"
+        students.append(Student(folder / manifest.SECOND, second, setting, settings.turns.context, gated))
+    return students
+
+
+def _describe(
+    data: TrainingData, known: Mapping[str, Label], seed: int, first: Student, second: Student | None = None
+) -> Manifest:
+    examples, labels = data.examples, {}
+    for name in data.train.names:
+        positives = sum(name in example.labels for example in examples)
+        learnable = 0 < positives < len(examples)
+        if not learnable:
+            lacking = "negative" if positives else "positive"
+            warn(f"{name} has no {lacking} rows, so it cannot be learned and its scores are undefined.")
+        labels[name] = LabelInfo(
+            title=known[name].name if name in known else "",
+            critical=name in known and known[name].critical,
+            positives=positives,
+            threshold=UNTUNED if learnable else None,
+        )
+    return Manifest(
+        encoder=first.encoder,
+        input=first.input,
+        second=SecondNetwork(encoder=second.encoder, input=second.input) if second else None,
+        labels=labels,
+        blend=Blend(network=1, lexical=0, offsets=[0] * len(labels)),
+        fields=data.fields,
+        files=[path.name for path in data.files],
+        rows=len(examples),
+        groups=len({example.group for example in examples}),
+        labelled_by=Counter(example.labelled_by for example in examples),
+        seed=seed,
+    )
+
+
+def _blend_and_set_thresholds(
+    model: Manifest, logits: Sequence[Scores], words: Reading, rows: Sequence[Example], recalls: Sequence[float | None]
+) -> None:
+    """From rows that neither the heads nor the TF-IDF model that scored them had learned from."""
+    truth = truth_of(rows, list(model.labels))
+    model.blend = fit_blend(logits[0], words.logits, truth, model.single_label, *logits[1:])
+    if model.single_label:
+        return
+    mixed = blended(model.blend, logits[0], words.logits, *logits[1:]) + words.relief
+    natural = np.array([row.origin == "natural" for row in rows], dtype=bool)
+    thresholds = choose_thresholds(probabilities(mixed, single_label=False), truth, recalls, natural)
+    untuned = []
+    for (name, label), threshold, positive in zip(model.labels.items(), thresholds, truth.T, strict=True):
+        if label.threshold is not None:
+            label.threshold = threshold
+            untuned += [name] if positive.sum() < FEWEST_POSITIVES else []
+    if untuned:
+        warn(
+            f"{', '.join(untuned)}: under {FEWEST_POSITIVES} held-out positives, so the threshold is not tuned and "
+            f"stays at {UNTUNED}. Label more rows."
+        )
