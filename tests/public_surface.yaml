@@ -1,0 +1,191 @@
+# The public surface, which `test_public_surface.py` holds the code to. Add to it; never change or remove an entry.
+# `1.` is a position, `X` a flag's value, `key=value` a choice or a default, and `*` any item or name.
+
+python_names:
+  labeler: [LabelwrightError, alabel, label]
+  labeler.LabelwrightError: [exit_status]
+  await labeler.alabel(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
+    max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
+    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed]
+  labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
+    max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
+    budget, timeout, batch, cancel_batches, dry_run, retry_failed]
+  trainer: [Detector, Prediction]
+  trainer.Detector: [load, check, predict]
+  trainer.Detector.load(): [1. path, exact=False]
+  trainer.Detector.check(): [1. text, 2. context='']
+  trainer.Detector.predict(): [1. rows]
+  trainer.Prediction: [ids, scores, labels, top_violation, cut]
+  labelwright: []
+  labelwright.schemas: []
+
+commands:
+  labeler: [--version]
+  labeler demo: [--config X, --out-dir/--out_dir X, --model X]
+  labeler init: [--config X, 1. TASK, 2. DIR]
+  labeler run: [--config X, 1. TASK (required), --input X (required), --output X (required), --encoding X, --set X...,
+    --votes X, --mask, --ray X, --workers X, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X,
+    --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
+    --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
+    --checkpoints X]
+  labeler status: [--config X, 1. JOB, --checkpoints X]
+  labeler export: [--config X, 1. JOB, --checkpoints X, --input X, --output X (required), --encoding X, --step X,
+    --step=synth, --step=turns, --step=judge]
+  labeler purge: [--config X, 1. JOB, --checkpoints X, --older-than/--older_than X, --dry-run/--dry_run]
+  labeler review: [--config X, 1. LABELS (required), --reviews X, --encoding X, --examples X, --host X, --port X]
+  labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X, --labelled-by/--labelled_by X, --encoding X,
+    --json]
+  labeler compare: [--config X, 1. A (required), 2. B (required), --field X, --gold-field/--gold_field X, --score X,
+    --score=grammar, --score=conversation, --score=netconfig, --group-field/--group_field X, --encoding X, --json]
+  labeler score: [--config X, 1. TASK (required), TASK=grammar, TASK=conversation, TASK=netconfig, 2. LABELS (required),
+    --encoding X, --json]
+  labeler convert: [--config X, 1. TASK (required), TASK=grammar, TASK=netconfig, --input X (required), --output X,
+    --encoding X, --split X, --split=train, --split=validation, --split=test]
+  labeler all: [--config X, --input X, --data-dir/--data_dir X, --steps X..., --steps=sample, --steps=synth,
+    --steps=split, --steps=turns, --steps=judge, --steps=train, --steps=eval, --out-dir/--out_dir X, --seed X,
+    --no-summary/--no_summary, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X,
+    --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
+    --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
+    --checkpoints X]
+  labeler sample: [--config X, --input X, --output X, --out-dir/--out_dir X, --seed X]
+  labeler synth: [--config X, --input X, --output X, --out-dir/--out_dir X, --seed X, --model X,
+    --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct,
+    --concurrency X, --rpm X, --tpm X, --budget X, --timeout X, --dry-run/--dry_run, --limit X, --batch,
+    --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
+  labeler split: [--config X, --original X, --synthetic X, --output-dir/--output_dir X, --out-dir/--out_dir X, --seed X]
+  labeler turns: [--config X, --input-dir/--input_dir X, --output-dir/--output_dir X, --out-dir/--out_dir X, --seed X,
+    --no-summary/--no_summary, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X,
+    --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
+    --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
+    --checkpoints X]
+  labeler judge: [--config X, --input-dir/--input_dir X, --output-dir/--output_dir X, --out-dir/--out_dir X, --model X,
+    --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct,
+    --concurrency X, --rpm X, --tpm X, --budget X, --timeout X, --dry-run/--dry_run, --limit X, --batch,
+    --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
+  labeler serve: [--config X, --host X, --port X, --state-dir/--state_dir X, --model X, --base-url/--base_url X,
+    --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X,
+    --budget X, --timeout X]
+  trainer: [--version]
+  trainer train: [--config X, --input-dir/--input_dir X, --input X, --output-dir/--output_dir X, --out-dir/--out_dir X,
+    --seed X, --text-field/--text_field X, --label-field/--label_field X..., --multi-label/--multi_label,
+    --context-field/--context_field X, --group-field/--group_field X, --labelled-by/--labelled_by X, --encoding X]
+  trainer eval: [--config X, --test-data/--test_data X, --output X, --encoding X, --labelled-by/--labelled_by X,
+    --seen-rows/--seen_rows X, --seen-rows=refuse, --seen-rows=skip, --seen-rows=score, --model-dir/--model_dir X,
+    --out-dir/--out_dir X, --exact]
+  trainer predict: [--config X, --input X (required), --output X, --encoding X, --model-dir/--model_dir X,
+    --out-dir/--out_dir X, --exact]
+  trainer triage: [--config X, --input X (required), --test-data/--test_data X, --output-dir/--output_dir X,
+    --encoding X, --agreement X, --seen-rows/--seen_rows X, --seen-rows=refuse, --seen-rows=skip,
+    --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
+  make: [install, demo, synth, label, train, eval, all, status, CONFIG, OUT, DATA, SEED, MODEL, CONCURRENCY, BUDGET,
+    LIMIT, MAX_TOKENS, CHECKPOINTS, DRY_RUN, RETRY_FAILED, BATCH, CANCEL_BATCHES, LABELED]
+
+process:
+  environment: [LABELER_TOKEN, OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID]
+  exit statuses: [1, 2, 3, 130]
+  row statuses: [ok, invalid, refused, truncated, too_long, error]
+
+config_keys:
+  config: [seed, paths, llm, run, service, prices, retirements, labels, sample, synth, split, turns, judge, train, eval]
+  config.paths: [input, out_dir, checkpoints, prompts]
+  config.llm: [model, base_url, pool, provider_name, transport, transport=sdk, transport=direct, max_tokens, extra_body]
+  config.llm.pool.*: [base_url, key_env]
+  config.run: [concurrency, rpm, tpm, budget, timeout, patience, attempts, backoff, max_failed_share, failure_streak,
+    batch, batch_poll, cancel_batches]
+  config.service: [tasks, retention_days, max_upload_mib]
+  config.prices.*: [input, output, cached_input, cache_write]
+  config.labels.*: [name, definition, inject, share, turns, premise, control, critical]
+  config.sample: [size]
+  config.synth: [size, premises, controls, length_tolerance, length_slack_words, dialogues_per_rewrite, min_quota_share,
+    temperature, max_tokens]
+  config.split: [train, val, test]
+  config.turns: [per_dialogue, context, summary, summary_bullets, temperature, max_tokens]
+  config.judge: [evidence_words, temperature, max_tokens]
+  config.train: [encoder, layout, layout=seeker, layout=brief, context_tokens, summary, dropped_layers, tuned_layers,
+    second_encoder, second_dropped_layers, heads, epochs, batch_size, head_learning_rate, encoder_learning_rate,
+    evidence_weight, critical_recall]
+  config.eval: [min_positives, resamples]
+
+task_files:
+  own: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, kind, prompts, max_calls,
+    max_row_tokens, mask, steps]
+  own.steps.*: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, name]
+  grammar: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, variant, variant=json,
+    variant=one_example, variant=zero_shot, variant=four_examples, variant=particles, variant=chain_of_thought,
+    variant=two_turns, rules, length_guard]
+  conversation: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, customer_objective,
+    company_objective, scenario, language, words, rubric, review]
+  conversation.rubric: [customer, company]
+  conversation.rubric.customer.*: [at_0, at_50, at_100, factors]
+  conversation.rubric.customer.*.factors.*: [weight, meaning, inverted]
+  conversation.rubric.company.*: [at_0, at_50, at_100, factors]
+  conversation.rubric.company.*.factors.*: [weight, meaning, inverted]
+  conversation.review: [close_margin, goal_gap]
+  netconfig: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, folder, suffixes,
+    max_source_bytes, unlisted, unlisted=fail, unlisted=all, split, split=train, split=validation, split=test]
+  prompts/conversation: [analysis, case, context, evaluation]
+  prompts/esconv: [judge.system, judge.user, rewrite.system, rewrite.user, summary.system, summary.user]
+  prompts/grammar: [chain_of_thought, four_examples, json, one_example, particles, role, second_turn, sentence,
+    two_turns, zero_shot]
+  prompts/netconfig: [system, user]
+
+service:
+  pages: [/, /docs, /openapi.json]
+  metrics: [labeler_jobs, labeler_calls_in_flight, labeler_limit_per_minute, labeler_rows_total, labeler_calls_total,
+    labeler_throttled_calls_total, labeler_tokens_total, labeler_spend_dollars_total, labeler_http_response_seconds]
+  GET /healthz: [gives 200 Health, gives 4XX Problem]
+  POST /jobs: [header idempotency-key, takes application/json RowsOrder, takes multipart/form-data FileOrder,
+    gives 202 JobStatus, gives 4XX Problem, gives 200 JobStatus]
+  GET /jobs: [query limit, query offset, gives 200 JobList, gives 4XX Problem]
+  POST /label: [header idempotency-key, takes application/json RowOrder, gives 200 Labelled, gives 4XX Problem]
+  GET /jobs/{job_id}: [gives 200 JobStatus, gives 4XX Problem]
+  DELETE /jobs/{job_id}: [gives 204, gives 4XX Problem]
+  GET /jobs/{job_id}/results: [query after, query wait, gives 200, gives 4XX Problem]
+  GET /jobs/{job_id}/output: [gives 200, gives 4XX Problem]
+  POST /jobs/{job_id}/cancel: [gives 200 JobStatus, gives 4XX Problem]
+  POST /jobs/{job_id}/resume: [takes application/json Resumption, gives 200 JobStatus, gives 4XX Problem]
+  GET /metrics: [gives 200, gives 4XX Problem]
+  GET /jobs/{job_id}/queue: [query queue, query text, query after, query row, gives 200 Desk, gives 4XX Problem]
+  POST /jobs/{job_id}/reviews: [takes application/json Entry, gives 204, gives 4XX Problem]
+  GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
+  GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]
+  Agreement: [field, sampled, share]
+  Audit: [source, by, rows, duplicates, sampled, skipped, uncounted, meaning, slices, notes, warnings]
+  Block: [title, place, parts]
+  Count: [done, total]
+  Desk: [fields, queues, row, latest, warnings]
+  Entry: [id, action, row, queue, by, name, output, note, undoes]
+  Estimate: [value, low, high]
+  Field: [name, path, kind, options, nullable, omitted_when_null, title, description]
+  Ground: [title, text]
+  Health: [status]
+  JobList: [jobs, total]
+  JobStatus: [id, task, model, state, reason, created_at, expires_at, progress, rate, spend, budget, failures, notices]
+  LabelFigures: [name, sampled, flagged, positives, precision, recall, kappa, judge_rate, rate]
+  Labelled: [job, result]
+  Progress: [total, done, failed]
+  Rate: [rows_per_minute, requests_per_minute, server_requests_per_minute, limit_requests_per_minute,
+    limit_tokens_per_minute]
+  Resumption: [budget, retry_failed]
+  Shown: [key, title, blocks, judged, grounds, doubts, review]
+  Slice: [name, title, rows, failed, sampled, labels, agreement]
+  Spend: [usd, unconfirmed_usd, calls, unpriced_calls, input_tokens, output_tokens]
+  Problem: [error]
+  ConversationTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind, customer_objective,
+    company_objective, scenario, language, words, rubric, review]
+  FileOrder: [task, budget, file, encoding]
+  GrammarTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind, variant, rules, length_guard]
+  InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name]
+  InlineTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, system, user, schema, examples, votes, vote_on,
+    steps]
+  RowOrder: [task, budget, row]
+  RowsOrder: [task, budget, rows]
+
+viewer:
+  GET /healthz: [gives 200 Health, gives 4XX Problem]
+  GET /jobs: [gives 200 JobList, gives 4XX Problem]
+  GET /jobs/{job_id}: [gives 200 JobStatus, gives 4XX Problem]
+  GET /jobs/{job_id}/queue: [query queue, query text, query after, query row, gives 200 Desk, gives 4XX Problem]
+  POST /jobs/{job_id}/reviews: [takes application/json Entry, gives 204, gives 4XX Problem]
+  GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
+  GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]
