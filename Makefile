@@ -27,6 +27,13 @@ CALLS = $(JOB) $(call flag,input,DATA) $(call flag,seed,SEED) $(call flag,model,
 # A dry run trains nothing, even as part of `make label train eval DRY_RUN=1`.
 TRAINER = $(if $(call switch,dry-run,DRY_RUN),echo "Dry run: skipping trainer",exec $(BIN)/trainer)
 
+# Make takes any name, so a misspelt BUDGET would mean no budget. A calling Makefile's variables are its own affair.
+KNOWN := DATA OUT CONFIG SEED MODEL CONCURRENCY BUDGET LIMIT DRY_RUN RETRY_FAILED MAX_TOKENS CHECKPOINTS BATCH \
+	CANCEL_BATCHES LABELED PYTHON VENV PINS LOWEST UPGRADE ONLY
+GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
+UNKNOWN := $(filter-out $(KNOWN) OPENAI_% HF_% PIP_%,$(if $(filter 0,$(MAKELEVEL)),$(GIVEN)))
+$(if $(UNKNOWN),$(error $(UNKNOWN): no such variable. They are: $(KNOWN)))
+
 .PHONY: help install demo synth label train eval all status test test-live test-lowest lint lock bench
 .NOTPARALLEL:
 

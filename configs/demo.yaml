@@ -1,4 +1,5 @@
 # `make demo`: ten starter dialogues on a model so small that many of its rewrites fail their checks.
+# A file given with --config (CONFIG= in Make) is laid over this one.
 
 paths:
   out_dir: data/demo

@@ -11,16 +11,16 @@ from labeler.engine.event_loop import run_to_end
 from labeler.jobs.job_files import find_jobs
 from labeler.jobs.origin import origin_of
 from labeler.jobs.running import Mode
-from labeler.jobs.streams import as_file
 from labeler.jobs.task_job import run_task
 from labeler.jobs.training import run_trainer
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import has_scorer, read_definition, scorer_of
 from labelwright.console import as_known
 from labelwright.errors import InputError, missing_extra, require_extras
-from labelwright.files import parse_yaml
+from labelwright.files import parse_yaml, refuse_to_overwrite
 from labelwright.flags import user_path
 from labelwright.layout import Layout
+from labelwright.pipes import as_file
 from labelwright.settings import FLAG_SECTIONS, Settings, load_settings
 from labelwright.tables import read_output
 
@@ -92,8 +92,7 @@ def _convert(arguments: Namespace, settings: Settings) -> None:
     from labeler.tasks.grammar.submission import write_submission
     from labeler.tasks.netconfig.dataset import convert
 
-    if arguments.output and arguments.output.resolve() == arguments.input.resolve():
-        raise InputError(f"{arguments.output} is both read and written by this command. Choose another output.")
+    refuse_to_overwrite(arguments.input, arguments.output)
     if arguments.task == "netconfig":
         print(convert(arguments.input, arguments.encoding, arguments.output, arguments.split))
     elif arguments.output and not arguments.split:
@@ -175,7 +174,7 @@ def _serve(arguments: Namespace, settings: Settings) -> None:
 def _demo(arguments: Namespace, settings: Settings) -> None:
     from labeler.demo import run_demo
 
-    run_demo(arguments.config, arguments.out_dir, arguments.model)
+    run_demo(arguments.config, settings.paths.prompts, arguments.out_dir, arguments.model)
 
 
 _COMMANDS: dict[str, Callable[[Namespace, Settings], None]] = {

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 from labeler.engine.event_loop import run_to_end
 from labeler.jobs.esconv_job import run_esconv
 from labeler.jobs.running import Mode
@@ -11,12 +13,12 @@ from labeler.plain_text import share
 from labeler.providers.local import PREFIX
 from labeler.tasks.esconv import STEPS
 from labeler.tasks.esconv.split import split_by_source
-from labelwright.errors import require_extras
-from labelwright.files import read_models, read_records, write_json, write_jsonl
+from labelwright.errors import InputError, require_extras
+from labelwright.files import atomic_write, read_models, read_records, read_yaml, write_json, write_jsonl
 from labelwright.layout import Layout, labeled_files
 from labelwright.schemas.dialogues import Session
 from labelwright.schemas.turns import ContextTurn, LabeledTurn, TurnSample
-from labelwright.settings import CONFIGS, Settings, load_settings
+from labelwright.settings import CONFIGS, Settings, load_settings, overlay
 from labelwright.starter import starter_dialogues, starter_turns
 
 # Model-written for this demo, and not in the starter set: a seeker's message, then replies to it.
@@ -33,12 +35,19 @@ _EXAMPLES = {
 }
 
 
-def run_demo(config: Path | None, out_dir: Path | None, model: str | None) -> None:
-    config = config or CONFIGS / "demo.yaml"
-    out = out_dir or load_settings(config).paths.out_dir
+def run_demo(changes: Path | None, prompts: Path | None, out_dir: Path | None, model: str | None) -> None:
+    """`changes` is the user's config. Laid over the usual defaults, it would make the demo a full, paid job."""
+    wanted = overlay(read_yaml(CONFIGS / "demo.yaml"), read_yaml(changes) if changes else {})
+    wanted = overlay(wanted, {"paths": {"prompts": str(prompts.resolve()) if prompts else None}})
+    out, model = out_dir or Path(wanted["paths"]["out_dir"]).expanduser(), model or wanted["llm"]["model"]
+    require_extras(*(["local", "train"] if model.startswith(PREFIX) else ["train"]))
+    config = out / "demo_settings.yaml"
+    if any(path.exists() for path in [out / "splits", *([] if config.exists() else [out / "labeled", out / "models"])]):
+        raise InputError(f"{out} holds a real job, which the demo would write over. Choose another --out-dir (OUT=).")
+    with atomic_write(config) as file:
+        file.write(yaml.safe_dump(wanted, sort_keys=False).encode())
     flags = {"llm.model": model, "paths.out_dir": out / "live", "paths.checkpoints": out / "checkpoints"}
     settings, dialogues = load_settings(config, flags), list(starter_dialogues())
-    require_extras(*(["local", "train"] if settings.llm.model.startswith(PREFIX) else ["train"]))
     live = replace(Layout.of(settings), dialogues=out / "starter_dialogues.json")
     write_json(live.dialogues, [session.record() for session in dialogues])
 
@@ -63,7 +72,8 @@ def run_demo(config: Path | None, out_dir: Path | None, model: str | None) -> No
     print(
         "\nFor a real run on ESConv:\n  export OPENAI_API_KEY=...\n"
         "  make all DATA=ESConv.json DRY_RUN=1   # prompts, cost and time, with no call\n"
-        "  make all DATA=ESConv.json BUDGET=2"
+        "  make all DATA=ESConv.json BUDGET=2\n"
+        "Without Make, that is `labeler all --input ESConv.json`, with --dry-run or --budget 2."
     )
 
 

@@ -29,12 +29,13 @@ def init(kind: str | None, folder: Path) -> str:
         if (path.exists() or path.is_symlink()) and not (path.is_file() and path.read_bytes() == content):
             again = " ".join(filter(None, ["labeler init", kind, "NEW_FOLDER"]))
             raise InputError(f"{path} exists already, so nothing was written. Name another folder: {again}")
-    for path, content in targets.items():
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as file:
-                file.write(content)
-    return "\n".join(["Wrote:", *(f"  {path}" for path in targets), _next_steps(kind or _EXAMPLE, folder)])
+    missing = [path for path in targets if not path.exists()]
+    for path in missing:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            file.write(targets[path])
+    written = ["Wrote:", *(f"  {path}" for path in missing)] if missing else ["Its files are there already."]
+    return "\n".join([*written, _next_steps(kind or _EXAMPLE, folder)])
 
 
 def _files_under(folder: Path) -> dict[Path, bytes]:

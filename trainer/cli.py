@@ -25,7 +25,7 @@ from labelwright.flags import (
 
 _DETECTOR = "the detector (default: OUT/models/detector)"
 _TEST_DATA = "labelled rows that training did not see (default: OUT/labeled/labeled_turns_test.jsonl)"
-_NEW_ROWS = f"the rows to label, in {FORMATS}"
+_NEW_ROWS = f"{FORMATS}; - is standard input"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from labelwright.console import notice, warn
 from labelwright.errors import InputError
 from labelwright.files import refuse_to_overwrite, write_json
-from labelwright.layout import Layout
+from labelwright.layout import Layout, labeled_files
 from labelwright.pipes import STANDARD, as_file
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun, require_finished
@@ -53,7 +53,7 @@ def train(arguments: Namespace, settings: Settings) -> None:
 def evaluate(arguments: Namespace, settings: Settings) -> None:
     layout = Layout.of(settings)
     folder, model = _finished_model(arguments, settings)
-    path = finished_test_data(arguments, settings, model)
+    path = _finished_test_data(arguments, settings, model)
     output = arguments.output or layout.report
     if output.suffix.lower() != ".json":
         raise InputError(f"--output names the JSON report, and the page goes beside it. Try {output.stem}.json.")
@@ -95,7 +95,7 @@ def predict(arguments: Namespace, settings: Settings) -> None:
 
 def triage(arguments: Namespace, settings: Settings) -> None:
     folder, model = _finished_model(arguments, settings)
-    path = finished_test_data(arguments, settings, model)
+    path = _finished_test_data(arguments, settings, model)
     output_dir = arguments.output_dir or settings.paths.out_dir / "triage"
     kept, sent = output_dir / "labeled_by_detector.jsonl", output_dir / "for_labeler.jsonl"
     for source in (arguments.input, path):
@@ -106,10 +106,19 @@ def triage(arguments: Namespace, settings: Settings) -> None:
 
     held_out, _ = select_unseen(read_test_rows(path, model).examples, folder, path, arguments.seen_rows)
     detector = Detector.load(folder, exact=arguments.exact)
-    print(triage_file(detector, held_out, arguments.input, kept, sent, arguments.agreement, arguments.encoding))
+    with as_file(arguments.input) as rows:
+        print(triage_file(detector, held_out, rows, kept, sent, arguments.agreement, arguments.encoding))
 
 
 def _finished_model(arguments: Namespace, settings: Settings) -> tuple[Path, Manifest]:
     folder = arguments.model_dir or Layout.of(settings).model
     require_finished([folder / manifest.MANIFEST], "train", settings)
     return folder, Manifest.read(folder)
+
+
+def _finished_test_data(arguments: Namespace, settings: Settings, model: Manifest) -> Path:
+    if model.fields and not arguments.test_data:
+        raise InputError("this detector learned from a table. Give --test-data that table, or another like it.")
+    path = arguments.test_data or labeled_files(Layout.of(settings).labeled)["test"]
+    require_finished([path], "judge", settings)
+    return path

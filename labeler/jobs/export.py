@@ -7,12 +7,13 @@ from pathlib import Path
 from labeler.engine.replay import Replay
 from labeler.jobs.esconv_job import plan_step_again
 from labeler.jobs.job_files import JobFiles
-from labeler.jobs.streams import STANDARD, check_results_fit, tell, write_results
+from labeler.jobs.streams import check_results_fit, tell, write_results
 from labeler.jobs.task_job import plan_task_again
 from labeler.plain_text import share
 from labeler.providers import providers_for
 from labeler.tasks.task_plan import STEP
 from labelwright.errors import InputError
+from labelwright.pipes import STANDARD
 from labelwright.settings import restore_settings
 
 

@@ -56,6 +56,7 @@ def find_jobs(checkpoints: Path, name: str | None) -> list[JobFiles]:
     jobs = JobFiles.all_in(checkpoints)
     chosen = [job for job in jobs if name is None or job.name in (name, Path(name).stem)]
     if not chosen:
-        known = f"It has: {', '.join(job.name for job in jobs)}." if jobs else "Give the --checkpoints of your run."
+        names = ", ".join(job.name for job in jobs)
+        known = f"It has: {names}." if jobs else "Start one, or give the --checkpoints of your run."
         raise InputError(f"{checkpoints} holds no job{f' called {name}' if name else ''}. {known}")
     return chosen

@@ -13,7 +13,7 @@ from labeler.jobs.earlier_labels import keeping_earlier
 from labeler.jobs.job_files import JobFiles
 from labeler.jobs.origin import fingerprint
 from labeler.jobs.running import Mode, open_job
-from labeler.jobs.streams import STANDARD, check_results_fit, is_stream, source_of, spooled, tell, write_results
+from labeler.jobs.streams import check_results_fit, source_of, spooled, tell, write_results
 from labeler.providers.local import PREFIX
 from labeler.tasks.definitions import build_task
 from labeler.tasks.plan import Plan
@@ -21,6 +21,7 @@ from labeler.tasks.task import Definition
 from labeler.tasks.task_plan import STEP, plan_task
 from labelwright.errors import InputError
 from labelwright.files import atomic_write
+from labelwright.pipes import STANDARD, is_stream
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun
 

@@ -73,7 +73,9 @@ class Template:
             self.uses = uses_in(self._parsed())
             self._template = self._compiled()
         except jinja2.TemplateSyntaxError as error:
-            raise InputError(f"{where}, template line {error.lineno}: {error.message} Fix the Jinja there.") from None
+            problem = f"{where}, template line {error.lineno}: {str(error.message).rstrip('.')}"
+            advice = "Fix the Jinja there. A column `My Field` is {{ my_field }}."
+            raise InputError(f"{problem}. {advice}") from None
         except RecursionError:
             raise InputError(f"{where}: the template is nested too deeply. Simplify it.") from None
         is_plain = not any(mark in source for mark in ("{{", "{%", "{#"))

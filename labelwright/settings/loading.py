@@ -28,7 +28,7 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
     user = read_yaml(config) if config else {}
     if config and isinstance(paths := user.get("paths"), dict) and isinstance(paths.get("prompts"), str):
         paths["prompts"] = config.parent / Path(paths["prompts"]).expanduser()
-    merged = _overlay(read_yaml(CONFIGS / "poc.yaml"), user)
+    merged = overlay(read_yaml(CONFIGS / "poc.yaml"), user)
     settings = _validate(merged, f"{config or CONFIGS / 'poc.yaml'}")
     from_files = settings.model_dump(mode="json")
     given = {key: value for key, value in (flags or {}).items() if value is not None}
@@ -38,7 +38,7 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
     for key, value in given.items():
         for part in reversed(key.split(".")):
             value = {part: value}
-        merged = _overlay(merged, value)
+        merged = overlay(merged, value)
         settings = _validate(merged, sources[key])
     settings._config_name, settings._from_files, settings._set_by_user = (
         config.name if config else None,
@@ -52,16 +52,16 @@ def restore_settings(dump: Mapping[str, Any], prompts: dict[str, str] | None = N
     """The labeler's settings as `model_dump` gave them, with defaults for any that have been added since."""
     defaults = {**read_yaml(CONFIGS / "poc.yaml"), "labels": {}}
     labeler = {name: value for name, value in dump.items() if name not in ("train", "eval")}
-    settings = _validate(_overlay(defaults, labeler), "the job's status file")
+    settings = _validate(overlay(defaults, labeler), "the job's status file")
     settings._prompts = prompts
     return settings
 
 
-def _overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in top.items():
         if isinstance(base.get(key), dict) and isinstance(value, dict):
-            merged[key] = _overlay(base[key], value)
+            merged[key] = overlay(base[key], value)
         elif not (value is None and key in Settings.model_fields and isinstance(base.get(key), dict)):
             merged[key] = value  # A section whose lines are all commented out changes nothing.
     return merged

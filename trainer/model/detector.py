@@ -60,7 +60,7 @@ class Detector:
 
     def predict(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Prediction]:
         """Score turn samples, each supporter turn of whole dialogues, or rows like the training table's. Streams."""
-        records = ((f"row {number}", dict(row)) for number, row in enumerate(rows, start=1))
+        records = (_record(row, f"row {number}") for number, row in enumerate(rows, start=1))
         return self._predict((row.ids, row.passage) for row in passages_in(records, self.manifest))
 
     def _predict(self, rows: Iterable[tuple[Mapping[str, Any], Passage]]) -> Iterator[Prediction]:
@@ -76,6 +76,12 @@ class Detector:
         given = decide(scores, model.thresholds, model.single_label)
         by_words = decide(probabilities(lexical, single_label=False), self._lexical.thresholds, model.single_label)
         return Verdicts(model, scores, given, by_words, np.any(cut, axis=0).tolist())
+
+
+def _record(row: Mapping[str, Any], where: str) -> tuple[str, dict[str, Any]]:
+    if isinstance(row, str):
+        raise InputError(f"{where} is a string, not a dict. Use check(text), or a DataFrame's to_dict('records').")
+    return where, dict(row)
 
 
 class _Network:
