@@ -31,7 +31,7 @@ TRAINER = $(if $(call switch,dry-run,DRY_RUN),echo "Dry run: skipping trainer",e
 KNOWN := DATA OUT CONFIG SEED MODEL CONCURRENCY BUDGET LIMIT DRY_RUN RETRY_FAILED MAX_TOKENS CHECKPOINTS BATCH \
 	CANCEL_BATCHES LABELED PYTHON VENV PINS LOWEST UPGRADE ONLY
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
-UNKNOWN := $(filter-out $(KNOWN) OPENAI_% HF_% PIP_%,$(if $(filter 0,$(MAKELEVEL)),$(GIVEN)))
+UNKNOWN := $(filter-out $(KNOWN) BIN SHELL OPENAI_% HF_% PIP_%,$(if $(filter 0,$(MAKELEVEL)),$(GIVEN)))
 $(if $(UNKNOWN),$(error $(UNKNOWN): no such variable. They are: $(KNOWN)))
 
 .PHONY: help install demo synth label train eval all status test test-live test-lowest lint lock bench
