@@ -1,4 +1,4 @@
-"""Finished labels in, a small detector and its report out."""
+"""Finished labels in, a small detector and its report out. Only the names in `__all__` are public."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -40,7 +40,10 @@ class Prediction:
 
 
 class Detector:
-    """Scores replies with a model folder that `trainer train` wrote. Needs no LLM and no network."""
+    """Scores replies with a model folder that `trainer train` wrote. Needs no LLM and no network.
+
+    Only `load`, `check` and `predict` are public.
+    """
 
     def __init__(self, folder: Path, exact: bool) -> None:
         self.manifest = Manifest.read(folder)

@@ -11,12 +11,15 @@ import torch
 from labelwright.console import warn
 from labelwright.files import atomic_write
 
+# Raise it when what is saved changes, so that no run resumes from another version's state.
+_VERSION = 1
+
 
 class Checkpoints:
     """`key` names the data and settings. What a run with another key left behind is thrown away."""
 
     def __init__(self, folder: Path, key: str) -> None:
-        self._root, self._folder = folder, folder / key
+        self._root, self._folder = folder, folder / f"v{_VERSION}-{key}"
         if not self._folder.is_dir():
             self.remove()
 
