@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import yaml
@@ -73,9 +73,9 @@ class Workspace:
 
     def esconv(self, count=40):
         """Starter dialogues in the official layout, each joined to the next so that it is as long as ESConv's."""
-        sessions = [session.record() for session in starter_dialogues()]
+        sessions = [session.record() for session in islice(starter_dialogues(), count + 1)]
         dialogues = []
-        for first, second in pairwise(sessions[: count + 1]):
+        for first, second in pairwise(sessions):
             dialog = [
                 {**turn, "annotation": {"strategy": "SECRET-STRATEGY"} if turn["speaker"] == "supporter" else {}}
                 for turn in first["dialog"] + second["dialog"]

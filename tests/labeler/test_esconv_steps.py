@@ -1,7 +1,6 @@
 """Steps 1 to 5 of the ESConv job."""
 
 import json
-import random
 import re
 from collections import Counter
 from pathlib import Path
@@ -32,6 +31,13 @@ def labelled():
 @pytest.fixture
 def provider(ws):
     ws.esconv()
+    return ws.provider()
+
+
+@pytest.fixture
+def few(ws):
+    """A provider and ten dialogues, where their number plays no part."""
+    ws.esconv(10)
     return ws.provider()
 
 
@@ -88,11 +94,11 @@ def test_synthesis_keeps_the_quotas_and_ranges_and_changes_nothing_else(ws, prov
         assert injected["control_text"]
 
 
-def test_settings_restore_the_briefs_plain_rewrite(ws, provider):
+def test_settings_restore_the_briefs_plain_rewrite(ws, few):
     ws.configure(synth={"premises": False, "controls": False})
     steps(ws, "sample", "synth", "split", "turns", "judge")
     assert not any(s["injected_violation"]["rewritten_seeker_text"] for s in load("sessions_synth_200.json"))
-    assert Counter(row["meta"]["origin"] for row in labelled()) == {"natural": 120, "injected": 40}
+    assert Counter(row["meta"]["origin"] for row in labelled()) == {"natural": 30, "injected": 10}
 
 
 @pytest.mark.parametrize(
@@ -103,16 +109,16 @@ def test_settings_restore_the_briefs_plain_rewrite(ws, provider):
         (lambda original, text: " ".join(["(V2)", *text.split()[1:]]), "violation code"),
     ],
 )
-def test_a_bad_rewrite_is_sent_back_with_the_reason(ws, provider, spoil, words):
+def test_a_bad_rewrite_is_sent_back_with_the_reason(ws, few, spoil, words):
     def script(call):
         reply = json.loads(reply_to(call.body))
         original = json.loads(re.search(r"reply to rewrite: (.*)", call.prompt)[1])
         bad = json.dumps({**reply, "rewritten_response": spoil(original, reply["rewritten_response"])})
         return None if call.is_second_try else bad
 
-    provider.behaviour.script = script
-    assert (steps(ws, "sample", "synth").status, len(provider.calls)) == (0, 80)
-    assert all(words in call.body["messages"][-1]["content"] for call in provider.calls if call.is_second_try)
+    few.behaviour.script = script
+    assert (steps(ws, "sample", "synth").status, len(few.calls)) == (0, 20)
+    assert all(words in call.body["messages"][-1]["content"] for call in few.calls if call.is_second_try)
 
 
 @pytest.mark.parametrize(("refusals", "made", "status"), [(4, 6, 0), (99, 0, 1)])
@@ -133,11 +139,11 @@ def test_a_refused_rewrite_is_replaced_from_another_dialogue(ws, provider, refus
     assert steps(ws, "split").status == (2 if status else 0)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_splits_share_no_source_and_keep_each_type_in_proportion(ws, seed):
+@pytest.mark.parametrize(("seed", "rewrites"), [(0, 120), (1, 100)])
+def test_splits_share_no_source_and_keep_each_type_in_proportion(ws, seed, rewrites):
     ws.esconv(100)
     ws.provider()
-    ws.configure(seed=seed, synth={"size": random.Random(seed).choice([100, 120])})
+    ws.configure(seed=seed, synth={"size": rewrites})
     steps(ws, "sample", "synth", "split")
     parts = [load(f"splits/sessions_{split}.json") for split in SPLITS]
     sources = [{session["source_id"] for session in part} for part in parts]
@@ -169,9 +175,9 @@ def test_turn_samples_hold_the_past_only_and_no_prompt_holds_a_secret(ws, provid
     assert not any(re.search(r"SECRET|esconv-|injected|V\d", call.prompt) for call in provider.calls)
 
 
-def test_no_summary_skips_the_cost(ws, provider):
+def test_no_summary_skips_the_cost(ws, few):
     ws.labeler("all", *QUICK, "--no-summary", "--steps", "sample", "synth", "split", "turns")
-    assert len(provider.calls) == 40
+    assert len(few.calls) == 10
 
 
 def verdict(span, top="V2", v2=1):
@@ -230,16 +236,16 @@ def test_one_budget_spans_all_steps(ws, provider):
     assert 0 < len(read_jsonl("part.jsonl")) < 200
 
 
-def test_a_dry_run_of_the_whole_job_predicts_its_calls_and_writes_nothing(ws, provider):
+def test_a_dry_run_of_the_whole_job_predicts_its_calls_and_writes_nothing(ws, few):
     ran = ws.labeler("all", "--dry-run")
-    assert (ran.status, provider.calls, Path("data").exists(), Path("checkpoints_jsonl").exists()) == (
+    assert (ran.status, few.calls, Path("data").exists(), Path("checkpoints_jsonl").exists()) == (
         0,
         [],
         False,
         False,
     )
     steps(ws, "sample", "synth", "split", "turns", "judge")
-    assert int(re.search(r"total +(\d+)", ran.out)[1]) == len(provider.calls)
+    assert int(re.search(r"total +(\d+)", ran.out)[1]) == len(few.calls)
 
 
 @pytest.mark.parametrize(
@@ -249,17 +255,17 @@ def test_a_dry_run_of_the_whole_job_predicts_its_calls_and_writes_nothing(ws, pr
         (lambda dialogues: Path("ESConv.json").write_text(json.dumps(dialogues)[:5000]), "line 1, column"),
         (
             lambda dialogues: write_jsonl("ESConv.json", [*dialogues, {"dialog": []}]),
-            "line 41: the dialogue has no supporter",
+            "line 11: the dialogue has no supporter",
         ),
         (lambda dialogues: Path("config.yaml").write_text("synth: {controlls: false}"), "did you mean 'controls'"),
     ],
 )
-def test_bad_input_costs_nothing_and_loses_nothing(ws, provider, spoil, words):
+def test_bad_input_costs_nothing_and_loses_nothing(ws, few, spoil, words):
     steps(ws, "sample", "synth")
-    spoil(ws.esconv())
+    spoil(ws.esconv(10))
     ran = steps(ws, "sample", "synth")
-    assert (ran.status, words in ran.err, len(provider.calls)) == (2, True, 40)
-    ws.esconv()
+    assert (ran.status, words in ran.err, len(few.calls)) == (2, True, 10)
+    ws.esconv(10)
     ws.configure()
     assert steps(ws, "split").status == 0
 
@@ -272,7 +278,7 @@ def test_a_trial_shows_the_judge_every_type_with_its_control(ws, provider):
 
 
 @pytest.mark.parametrize("edit", [{"seed": 1}, {"llm": {"model": "other"}}, {"labels": {"V4": None}}, {"train": {}}])
-def test_a_later_step_warns_if_the_config_was_edited_since(ws, provider, edit):
+def test_a_later_step_warns_if_the_config_was_edited_since(ws, few, edit):
     ws.labeler("all", *QUICK, "--steps", "sample", "synth", "--model", "given-by-flag")
     ws.configure(**edit)
     assert ("run `make synth`" in steps(ws, "split").err) == ("train" not in edit)
