@@ -31,6 +31,13 @@ def test_it_never_overwrites(ws):
     assert (ran.status, "reviews.yaml exists" in ran.err, contents(".")) == (2, True, before)
 
 
+def test_it_lists_only_what_it_wrote(ws):
+    init(ws, "mine")
+    assert "Wrote" not in ws.labeler("init", "mine").out
+    Path("mine/reviews.csv").unlink()
+    assert ws.labeler("init", "mine").out.startswith("Wrote:\n  mine/reviews.csv\nWith")
+
+
 @pytest.mark.parametrize(("kind", "calls_a_row"), [("grammar", 1), ("conversation", 2), ("netconfig", 1)])
 def test_a_copy_of_a_built_in_task_runs_on_its_sample_with_its_edits(ws, kind, calls_a_row):
     command = init(ws, kind)

@@ -5,9 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-import yaml
 
-from labelwright.settings import CONFIGS
 from tests.tiny_chat_model import build_tiny_chat_model
 from tests.tiny_encoder import build_tiny_encoder
 from tests.workspace import JOURNAL, read_jsonl, write_jsonl
@@ -61,12 +59,20 @@ def test_a_folder_with_no_model_is_bad_input(ws):
 
 
 def test_the_demo_ends_with_a_detector_and_says_whose_labels_it_learned(ws, folder):
-    config = yaml.safe_load((CONFIGS / "demo.yaml").read_text())
-    config |= {"sample": {"size": 3}, "train": {"encoder": str(build_tiny_encoder(Path("encoder").resolve()))}}
-    config |= {"turns": {"summary": False}, "synth": {**config["synth"], "size": 1}, "run": {"max_failed_share": 1}}
+    encoder = str(build_tiny_encoder(Path("encoder").resolve()))
+    config = {
+        "sample": {"size": 3},
+        "synth": {"size": 1, "max_tokens": 20},
+        "turns": {"summary": False, "per_dialogue": 1},
+        "run": {"max_failed_share": 1},
+        "split": {"train": 0.1, "val": 0.1, "test": 0.8},
+        "train": {"encoder": encoder, "heads": 2, "epochs": 1, "context_tokens": 0},
+        "eval": {"resamples": 100},
+    }
     Path("demo.yaml").write_text(json.dumps(config))
     ran = ws.labeler("demo", "--config", "demo.yaml", "--model", f"local:{folder}")
     assert ran.status == 0, ran.err
+    assert Path("data/demo/eval_report.json").exists(), "a config is laid over the demo's own"
     assert re.search("agrees with the starter labels|valid verdict on none", ran.out)
     assert "learns from the starter set's labels" in ran.out
     assert (ran.out.count("    -> "), "make all DATA=" in ran.out) == (5, True)

@@ -14,7 +14,9 @@ from tests.workspace import ROOT, contents, wait_until
 
 
 @pytest.fixture
-def make(ws):
+def make(ws, monkeypatch):
+    for inherited in ("MAKEFLAGS", "MAKELEVEL"):
+        monkeypatch.delenv(inherited, raising=False)
     ws.esconv()
     ws.configure(llm={"transport": "direct"})
 
@@ -32,7 +34,9 @@ def make(ws):
 
 def test_make_all_goes_from_dialogues_to_a_report(ws, make):
     ws.provider()
-    ws.configure(train={"encoder": str(build_tiny_encoder(Path("encoder").resolve()))})
+    ws.esconv(20)
+    train = {"encoder": str(build_tiny_encoder(Path("encoder").resolve())), "heads": 2, "epochs": 1}
+    ws.configure(llm={"transport": "direct"}, train=train, eval={"resamples": 100})
     printed, status = make("all", "DATA=ESConv.json", "OUT=it's $5 data")
     assert status == 0, printed
     assert set(json.loads(Path("it's $5 data/eval_report.json").read_text())["per_label"]) == {
@@ -70,6 +74,12 @@ def test_a_killed_make_label_gives_the_same_files_as_an_unbroken_one(ws, make):
 def test_a_target_with_no_inputs_names_the_one_to_run_first(make, target, first):
     printed, status = make(target)
     assert (status != 0, f"Run `{first}" in printed) == (True, True)
+
+
+def test_a_misspelt_variable_is_refused_before_any_call(ws, make):
+    provider = ws.provider()
+    printed, status = make("synth", "BUGDET=2")
+    assert (status, "BUGDET: no such variable" in printed, provider.calls) == (2, True, [])
 
 
 def test_limited_or_outdated_output_never_counts_as_finished(ws, make):

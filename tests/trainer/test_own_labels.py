@@ -44,12 +44,16 @@ def test_a_table_is_read_in_the_encoding_that_is_named(job):
     assert "грусть" in job.succeed("train", *flags).out
     assert "грусть" in job.succeed("eval", "--test-data", table, "--encoding", "cp1251").out
     assert "not UTF-8" not in job.succeed("predict", "--input", table, "--encoding", "cp1251").err
+    for labelled in (table, write_rows(job.folder / "run.jsonl", rows)):
+        triaged = job.succeed("triage", "--input", table, "--test-data", labelled, "--encoding", "cp1251")
+        assert "that training did not see" in triaged.err
 
 
 def test_a_single_label_table_trains_and_is_scored_on_its_held_out_groups_only(job):
     table = write_csv(job.folder / "reviews.csv", reviews(150))
     flags = ["--input", table, "--text-field", "text", "--label-field", "label", "--group-field", "author"]
     assert "rows were held out" in job.succeed("train", *flags, "--labelled-by", "our support team").out
+    assert "learned from a table. Give --test-data" in job.fail("eval")
     report = job.report("--test_data", table)
     assert report["rows"] + report["model"]["rows"] == 150
     assert report["rows"] == 3 * report["groups"]
