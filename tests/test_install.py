@@ -182,7 +182,7 @@ def test_a_real_install_runs_the_job_and_the_demo_once_its_advice_is_followed(so
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
         for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
             run("git", *command, cwd=clone)
-        url = f"git+{clone.as_uri()}"
+        url = "git+" + clone.as_uri().replace("//", "//localhost", 1)  # Older pips refuse a URL with no host.
     else:
         url = build(source, clone, tmp_path / "dist").as_uri()
     venv.create("my env", with_pip=True)

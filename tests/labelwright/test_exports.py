@@ -118,7 +118,7 @@ def test_text_too_long_for_a_cell_goes_on_in_the_next(tmp_path, capsys):
 def test_what_could_not_be_written_is_refused_beforehand(tmp_path, monkeypatch):
     check_output(tmp_path / "out.XLSX", 1_048_575)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    for name, words in [("a.xls", r"\.xls files cannot"), ("a.xlsx", "1,048,575 rows"), ("a.parquet", r"\[parquet\]")]:
+    for name, words in [("a.xls", r"\.xls files cannot"), ("a.xlsx", "1,048,575 rows"), ("a.parquet", "pyarrow>=")]:
         with pytest.raises(InputError, match=words):
             check_output(tmp_path / name, 1_048_576)
 
