@@ -34,6 +34,11 @@ def check_readable(path: Path, encoding: str | None) -> None:
         raise InputError(f"'{encoding}' is not an encoding. Give a name such as utf-8, cp949 or cp1252.") from None
 
 
+def is_unicode(path: Path) -> bool:
+    check_readable(path, None)
+    return _guess(path) in _UNICODE
+
+
 @contextmanager
 def open_text(path: Path, encoding: str | None = None, newline: str | None = None) -> Iterator[IO[str]]:
     """The file, past any byte-order mark."""
@@ -55,8 +60,7 @@ def open_text(path: Path, encoding: str | None = None, newline: str | None = Non
 @lru_cache
 def _encoding_of(path: Path, version: object) -> str:
     """`version` changes with the file, so that a run's passes over it share one answer."""
-    # The hint is taken only if every byte fits it, so UTF-8 is never guessed to be something else.
-    encoding = from_path(path, cp_isolation=[*_UNICODE, *_LEGACY], encoding_hint="utf_8", use_hints=False).encoding
+    encoding = _guess(path)
     if encoding is None:
         raise InputError(f"{path} is not UTF-8, UTF-16, CP949 or Windows-1252 text. If it is text, {_ADVICE}.")
     if encoding in _LEGACY:
@@ -65,6 +69,11 @@ def _encoding_of(path: Path, version: object) -> str:
             f"{_commonest(path, encoding)}. If those look wrong, {_ADVICE}."
         )
     return encoding
+
+
+def _guess(path: Path) -> str | None:
+    # The hint is taken only if every byte fits it, so UTF-8 is never guessed to be something else.
+    return from_path(path, cp_isolation=[*_UNICODE, *_LEGACY], encoding_hint="utf_8", use_hints=False).encoding
 
 
 def _commonest(path: Path, encoding: str) -> str:

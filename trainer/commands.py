@@ -13,6 +13,7 @@ from labelwright.layout import Layout, labeled_files
 from labelwright.pipes import STANDARD, as_file
 from labelwright.settings import Settings
 from labelwright.stamps import StepRun, require_finished
+from labelwright.text import is_unicode
 from trainer import manifest
 from trainer.manifest import Manifest
 from trainer.report import wording
@@ -104,7 +105,9 @@ def triage(arguments: Namespace, settings: Settings) -> None:
     from trainer.model.detector import Detector
     from trainer.predicting.triage import triage_file
 
-    held_out, _ = select_unseen(read_test_rows(path, model).examples, folder, path, arguments.seen_rows)
+    # One flag serves two files, and `labeler run` writes its labels in UTF-8 whatever the rows came in.
+    labelled = read_test_rows(path, model, encoding=None if is_unicode(path) else arguments.encoding)
+    held_out, _ = select_unseen(labelled.examples, folder, path, arguments.seen_rows)
     detector = Detector.load(folder, exact=arguments.exact)
     with as_file(arguments.input) as rows:
         print(triage_file(detector, held_out, rows, kept, sent, arguments.agreement, arguments.encoding))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
     user = read_yaml(config) if config else {}
     if config and isinstance(paths := user.get("paths"), dict) and isinstance(paths.get("prompts"), str):
         paths["prompts"] = config.parent / Path(paths["prompts"]).expanduser()
-    merged = overlay(read_yaml(CONFIGS / "poc.yaml"), user)
+    merged = overlay(_defaults(), user)
     settings = _validate(merged, f"{config or CONFIGS / 'poc.yaml'}")
     from_files = settings.model_dump(mode="json")
     given = {key: value for key, value in (flags or {}).items() if value is not None}
@@ -50,7 +51,7 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
 
 def restore_settings(dump: Mapping[str, Any], prompts: dict[str, str] | None = None) -> Settings:
     """The labeler's settings as `model_dump` gave them, with defaults for any that have been added since."""
-    defaults = {**read_yaml(CONFIGS / "poc.yaml"), "labels": {}}
+    defaults = {**_defaults(), "labels": {}}
     labeler = {name: value for name, value in dump.items() if name not in ("train", "eval")}
     settings = _validate(overlay(defaults, labeler), "the job's status file")
     settings._prompts = prompts
@@ -65,6 +66,11 @@ def overlay(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
         elif not (value is None and key in Settings.model_fields and isinstance(base.get(key), dict)):
             merged[key] = value  # A section whose lines are all commented out changes nothing.
     return merged
+
+
+@cache
+def _defaults() -> Mapping[str, Any]:
+    return read_yaml(CONFIGS / "poc.yaml")
 
 
 def _validate(data: Mapping[str, Any], source: str) -> Settings:
