@@ -55,20 +55,23 @@ def test_a_review_replaces_a_runs_output_but_never_a_label_taken_from_the_input(
     assert read("input.stars") == [("five", "judge")] * 2
 
 
-def test_training_reruns_when_an_answer_changes_and_the_report_names_the_reviewer(trained):
-    path, rows = trained.labelled("train"), read_rows(trained.labelled("train"))
+def test_training_reruns_when_an_answer_changes_and_the_report_names_the_reviewer(job):
+    job.configure(epochs=1)
+    job.label(train=turns("train", 3), val=[], test=turns("test", 3))
+    job.succeed("train")
+    path, rows = job.labelled("train"), read_rows(job.labelled("train"))
     review(path, rows[2], None, action="undo", undoes=review(path, rows[2], CLEAN).id)
     review(path, rows[1], None, action="skip")
-    assert "up to date" in trained.succeed("train").out
+    assert "up to date" in job.succeed("train").out
 
     review(path, rows[2], CLEAN)
-    review(path, read_rows(trained.labelled("test"))[0], CLEAN)
-    before = json.loads((trained.model / "detector.json").read_text())
+    review(path, read_rows(job.labelled("test"))[0], CLEAN)
+    before = json.loads((job.model / "detector.json").read_text())
     review(path, rows[3] | {"situation": "Since edited."}, CLEAN)
-    ran = trained.succeed("train")
+    ran = job.succeed("train")
     assert "1 by a model (checker) in review" in ran.out
     assert "not used: 1 of 3" in ran.err
-    report = trained.report()
+    report = job.report()
     assert report["model"]["labels"]["V2"]["positives"] == before["labels"]["V2"]["positives"] - 1
-    assert report["test"]["labelled_by"] == {"a model (checker) in review": 1, "teacher-1": 119}
-    assert "a model (checker) in review (1 of the rows) and teacher-1 (119 of the rows)" in report["meaning"]
+    assert report["test"]["labelled_by"] == {"a model (checker) in review": 1, "teacher-1": 11}
+    assert "a model (checker) in review (1 of the rows) and teacher-1 (11 of the rows)" in report["meaning"]

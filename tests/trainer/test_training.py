@@ -28,6 +28,7 @@ def test_an_up_to_date_model_is_not_trained_again(trained):
 
 
 def test_edited_train_settings_get_a_warning_until_the_model_is_trained_again(trained):
+    trained.label(test=turns("test", 1))
     assert "other settings" not in trained.succeed("eval").err
     trained.configure(epochs=1)
     assert "other settings or prompts than these. To apply them, run `make train`" in trained.succeed("eval").err
@@ -36,6 +37,7 @@ def test_edited_train_settings_get_a_warning_until_the_model_is_trained_again(tr
 
 
 def test_another_config_file_neither_warns_nor_retrains_unless_its_train_settings_differ(trained):
+    trained.label(test=turns("test", 1))
     other = (trained.folder / "config.yaml").rename(trained.folder / "other.yaml")
     assert "is up to date" in trained.succeed("train", "--config", other).out
     other.write_text("eval: {resamples: 100}")
@@ -45,7 +47,7 @@ def test_another_config_file_neither_warns_nor_retrains_unless_its_train_setting
 
 
 def test_changed_labels_outdate_the_model_until_it_is_trained_again(trained):
-    trained.label(train=turns("other", 3))
+    trained.label(train=turns("other", 3), test=turns("test", 1))
     assert "outdated" in trained.fail("eval")
     assert "Epoch" in trained.succeed("train").err
     assert trained.report()["model"]["rows"] == 12 + 36
@@ -137,6 +139,7 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
     assert job.predict([row])[0]["scores"]["V2"] < both["scores"]["V2"]
 
     job.configure(epochs=1)
+    job.label(train=turns("train", 1))
     job.succeed("train")
     assert not (job.model / "second").exists()
 

@@ -1,0 +1,17 @@
+"""Each xdist worker repeats the imports and fixtures that it needs, so tests that share a slow one stay together."""
+
+import pytest
+
+GROUPS = {
+    "torch": ("tests/trainer/", "tests/labeler/test_local_model.py", "tests/labeler/test_make.py"),
+    "browser": ("tests/labeler/test_review.py",),
+    "service": ("tests/labeler/test_service.py",),
+    "wheel": ("tests/test_install.py",),
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for group, places in GROUPS.items():
+            if item.nodeid.startswith(places):
+                item.add_marker(pytest.mark.xdist_group(group))
