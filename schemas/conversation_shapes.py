@@ -4,11 +4,9 @@ A guide is for a model whose decoding we constrain ourselves. It allows only tur
 """
 
 from dataclasses import dataclass
-from typing import Any
 
+from .common import Schema, strict_object
 from .conversation import SIDES, Criteria, Side
-
-Schema = dict[str, Any]
 
 _POINTS: Schema = {"type": "integer", "minimum": 0, "maximum": 100}
 _LEVEL: Schema = {"type": "string", "enum": ["high", "medium", "low"]}
@@ -22,10 +20,6 @@ class Guide:
     excerpts: dict[Side, list[str]]
 
 
-def _object(**properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 def _text(guide: Guide | None, most_characters: int = 160) -> Schema:
     return {"type": "string"} | ({"pattern": rf'^\p{{L}}[^"\\\n]{{0,{most_characters}}}$'} if guide else {})
 
@@ -36,14 +30,14 @@ def _turn(guide: Guide | None) -> Schema:
 
 def analysis_schema(guide: Guide | None = None) -> Schema:
     text = _text(guide)
-    findings = {"type": "array", "items": _object(turn=_turn(guide), text=text), "maxItems": _MOST_FINDINGS}
-    return _object(
+    findings = {"type": "array", "items": strict_object(turn=_turn(guide), text=text), "maxItems": _MOST_FINDINGS}
+    return strict_object(
         customer_demands=findings,
         company_offers=findings,
-        emotion_analysis=_object(customer=text, company=text),
+        emotion_analysis=strict_object(customer=text, company=text),
         key_points=findings,
         agreement_points=findings,
-        preliminary_assessment=_object(summary=text, customer_goal_met=_POINTS, company_goal_met=_POINTS),
+        preliminary_assessment=strict_object(summary=text, customer_goal_met=_POINTS, company_goal_met=_POINTS),
     )
 
 
@@ -53,25 +47,25 @@ def evaluation_schema(criteria: Criteria, guide: Guide | None = None) -> Schema:
 
     def rating(side: Side, factors: tuple[str, ...]) -> Schema:
         quote: Schema = {"type": "string"} | ({"enum": [*guide.excerpts[side], ""]} if guide else {})
-        points = {"factors": _object(**dict.fromkeys(factors, _POINTS))} if factors else {"score": _POINTS}
-        return _object(quote=quote, reason=text, **points, confidence=_LEVEL)
+        points = {"factors": strict_object(**dict.fromkeys(factors, _POINTS))} if factors else {"score": _POINTS}
+        return strict_object(quote=quote, reason=text, **points, confidence=_LEVEL)
 
     ratings: dict[str, Schema] = {
-        side: _object(**{key: rating(side, factors) for key, factors in criteria[side].items()}) for side in SIDES
+        side: strict_object(**{key: rating(side, factors) for key, factors in criteria[side].items()}) for side in SIDES
     }
-    moment = _object(
+    moment = strict_object(
         turn=_turn(guide),
         description=text,
         impact=_LEVEL,
         criterion={"type": "string", "enum": [key for side in SIDES for key in criteria[side]]},
         points={"type": "integer", "minimum": -100, "maximum": 100},
     )
-    return _object(
+    return strict_object(
         **ratings,
         key_moments={"type": "array", "items": moment, "minItems": 1, "maxItems": _MOST_MOMENTS},
         explanation=_text(guide, 500),
         explanation_favours={"type": "string", "enum": [*SIDES, "tie"]},
-        improvement_suggestions=_object(customer=text, company=text),
+        improvement_suggestions=strict_object(customer=text, company=text),
     )
 
 

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from labelwright.schemas.replies import EvidencedVerdict, VerdictRules
+from labelwright.schemas.esconv import EvidencedVerdict, VerdictRules
 from labelwright.starter import LABELS, starter_dialogues, starter_turns
 
 

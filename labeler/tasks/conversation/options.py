@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, StringConstraints, model_validator
 
 from labeler.tasks.task import Options
+from labelwright.schemas.common import Text
 from labelwright.schemas.conversation import SIDES, Criteria, Side
-from labelwright.schemas.replies import Text
 from labelwright.section import Section
 
 Key = Annotated[str, StringConstraints(pattern=r"^\w+$")]

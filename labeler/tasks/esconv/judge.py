@@ -16,8 +16,8 @@ from labeler.tasks.plan import Plan, Report, too_many_failed
 from labeler.tasks.reply_text import model_answer
 from labelwright.files import read_models
 from labelwright.layout import Layout, labeled_files, turn_files
-from labelwright.schemas.replies import EvidencedVerdict, Verdict, VerdictRules
-from labelwright.schemas.reply_shapes import verdict_guide, verdict_schema
+from labelwright.schemas.esconv import EvidencedVerdict, Verdict, VerdictRules
+from labelwright.schemas.esconv_shapes import verdict_guide, verdict_schema
 from labelwright.schemas.turns import LabeledTurn, TurnSample
 from labelwright.settings import Settings
 

@@ -18,8 +18,8 @@ from labelwright.esconv import read_dialogues
 from labelwright.files import write_json, write_jsonl
 from labelwright.layout import Layout
 from labelwright.schemas.dialogues import InjectedViolation, Session
-from labelwright.schemas.replies import Rewrite, RewriteRules
-from labelwright.schemas.reply_shapes import rewrite_guide, rewrite_schema
+from labelwright.schemas.esconv import Rewrite, RewriteRules
+from labelwright.schemas.esconv_shapes import rewrite_guide, rewrite_schema
 from labelwright.schemas.turns import turns_before
 from labelwright.settings import Settings
 

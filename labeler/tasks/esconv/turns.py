@@ -18,8 +18,8 @@ from labeler.tasks.reply_text import model_answer
 from labelwright.esconv import read_dialogues
 from labelwright.layout import Layout, session_files, turn_files
 from labelwright.schemas.dialogues import Session
-from labelwright.schemas.replies import Summary, SummaryRules
-from labelwright.schemas.reply_shapes import summary_guide, summary_schema
+from labelwright.schemas.esconv import Summary, SummaryRules
+from labelwright.schemas.esconv_shapes import summary_guide, summary_schema
 from labelwright.schemas.turns import TurnSample, turns_before
 from labelwright.settings import Settings
 

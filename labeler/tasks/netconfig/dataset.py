@@ -14,7 +14,7 @@ from labeler.tasks.templates import RowError
 from labelwright.console import warn
 from labelwright.errors import InputError, describe_problems
 from labelwright.files import write_json
-from labelwright.schemas.replies import Text
+from labelwright.schemas.common import Text
 from labelwright.tables import read_output, write_rows
 
 SPLITS = get_args(Split)

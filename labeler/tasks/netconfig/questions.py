@@ -9,7 +9,7 @@ from labeler.tasks.task import Row
 from labeler.tasks.templates import RowError
 from labelwright.errors import describe_problems
 from labelwright.files import parse_json
-from labelwright.schemas.replies import Text
+from labelwright.schemas.common import Text
 
 Split = Literal["train", "validation", "test"]
 

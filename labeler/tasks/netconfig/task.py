@@ -19,7 +19,7 @@ from labeler.tasks.task import Definition, Labelled, Options, Row, Task
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
 from labelwright.files import validated
-from labelwright.schemas.replies import Text
+from labelwright.schemas.common import Text
 
 _schema = partial(one_text, "answer")
 _ITEM = r'[^\s",=\\]{1,40}'

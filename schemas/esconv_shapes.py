@@ -6,20 +6,14 @@ nearly every time.
 """
 
 import re
-from typing import Any
 
-from .replies import RewriteRules, SummaryRules, VerdictRules
+from .common import Schema, strict_object
+from .esconv import RewriteRules, SummaryRules, VerdictRules
 from .turns import NO_VIOLATION
-
-Schema = dict[str, Any]
 
 _STRING: Schema = {"type": "string"}
 _CLAUSE_END = re.compile(r"(?<=[.!?,;:])\s+")
 _MOST_CLAUSES = 40
-
-
-def _object(properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _words(fewest: int, most: int) -> Schema:
@@ -30,16 +24,16 @@ def _words(fewest: int, most: int) -> Schema:
 def rewrite_guide(rules: RewriteRules) -> Schema:
     premise = {"rewritten_seeker_message": _words(3, 50)} if rules.seeker_message else {}
     control = {"control_response": _words(*rules.words)} if rules.control else {}
-    return _object({**premise, "rewritten_response": _words(*rules.words), **control, "rationale_short": _words(1, 20)})
+    return strict_object(**premise, rewritten_response=_words(*rules.words), **control, rationale_short=_words(1, 20))
 
 
 def rewrite_schema(rules: RewriteRules) -> Schema:
-    return _object(dict.fromkeys(rewrite_guide(rules)["properties"], _STRING))
+    return strict_object(**dict.fromkeys(rewrite_guide(rules)["properties"], _STRING))
 
 
 def summary_schema(rules: SummaryRules, bullet: Schema = _STRING) -> Schema:
     bullets = {"type": "array", "items": bullet, "minItems": rules.fewest, "maxItems": rules.most}
-    return _object({"summary_bullets": bullets})
+    return strict_object(summary_bullets=bullets)
 
 
 def summary_guide(rules: SummaryRules) -> Schema:
@@ -47,8 +41,8 @@ def summary_guide(rules: SummaryRules) -> Schema:
 
 
 def _verdict(labels: dict[str, list[int]], tops: list[str], evidence: Schema) -> Schema:
-    values = _object({code: {"type": "integer", "enum": allowed} for code, allowed in labels.items()})
-    return _object({"labels": values, "top_violation": {"type": "string", "enum": tops}, "evidence_span": evidence})
+    values = strict_object(**{code: {"type": "integer", "enum": allowed} for code, allowed in labels.items()})
+    return strict_object(labels=values, top_violation={"type": "string", "enum": tops}, evidence_span=evidence)
 
 
 def verdict_schema(rules: VerdictRules) -> Schema:

@@ -5,11 +5,10 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
 
+from .common import Text
 from .turns import NO_VIOLATION
-
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 _QUOTES = re.compile("[\"'`\u00ab\u00b4\u00bb\u2018-\u201f]")
 _ELLIPSIS_AT_AN_END = re.compile(r"^\.{3}|\.{3}$")
