@@ -21,6 +21,8 @@ from labelwright.schemas.turns import ContextTurn, LabeledTurn, TurnSample
 from labelwright.settings import CONFIGS, Settings, load_settings, overlay
 from labelwright.starter import starter_dialogues, starter_turns
 
+_DIALOGUES = "starter_dialogues.json"
+
 # Model-written for this demo, and not in the starter set: a seeker's message, then replies to it.
 _EXAMPLES = {
     "My landlord is selling the flat, my hours were cut last week, and my sister has stopped answering my calls.": [
@@ -41,14 +43,13 @@ def run_demo(changes: Path | None, prompts: Path | None, out_dir: Path | None, m
     wanted = overlay(wanted, {"paths": {"prompts": str(prompts.resolve()) if prompts else None}})
     out, model = out_dir or Path(wanted["paths"]["out_dir"]).expanduser(), model or wanted["llm"]["model"]
     require_extras(*(["local", "train"] if model.startswith(PREFIX) else ["train"]))
+    _refuse_a_real_job(out)
     config = out / "demo_settings.yaml"
-    if any(path.exists() for path in [out / "splits", *([] if config.exists() else [out / "labeled", out / "models"])]):
-        raise InputError(f"{out} holds a real job, which the demo would write over. Choose another --out-dir (OUT=).")
     with atomic_write(config) as file:
         file.write(yaml.safe_dump(wanted, sort_keys=False).encode())
     flags = {"llm.model": model, "paths.out_dir": out / "live", "paths.checkpoints": out / "checkpoints"}
     settings, dialogues = load_settings(config, flags), list(starter_dialogues())
-    live = replace(Layout.of(settings), dialogues=out / "starter_dialogues.json")
+    live = replace(Layout.of(settings), dialogues=out / _DIALOGUES)
     write_json(live.dialogues, [session.record() for session in dialogues])
 
     print(f"== Steps 1 to 5, live on {settings.llm.model} ==", flush=True)
@@ -75,6 +76,15 @@ def run_demo(changes: Path | None, prompts: Path | None, out_dir: Path | None, m
         "  make all DATA=ESConv.json BUDGET=2\n"
         "Without Make, that is `labeler all --input ESConv.json`, with --dry-run or --budget 2."
     )
+
+
+def _refuse_a_real_job(out: Path) -> None:
+    """The demo keeps its splits under `live`, and is known by its dialogues."""
+    has_results = (out / "labeled").exists() or (out / "models").exists()
+    if (out / "splits").exists() or (has_results and not (out / _DIALOGUES).exists()):
+        raise InputError(
+            f"{out} holds a real job, which the demo would write over. Choose another --out-dir (OUT= in Make)."
+        )
 
 
 def _agreement(live: Layout, dialogues: list[Session], settings: Settings) -> str:

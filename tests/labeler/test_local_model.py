@@ -9,6 +9,7 @@ import pytest
 from tests.tiny_chat_model import build_tiny_chat_model
 from tests.tiny_encoder import build_tiny_encoder
 from tests.workspace import JOURNAL, read_jsonl, write_jsonl
+from trainer.cli import main as trainer_main
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,12 @@ def test_a_folder_with_no_model_is_bad_input(ws):
     assert (ran.status, "cannot load local:empty" in ran.err, len(read_jsonl(JOURNAL))) == (2, True, 1)
 
 
-def test_the_demo_ends_with_a_detector_and_says_whose_labels_it_learned(ws, folder):
+def test_the_demo_ends_with_a_detector_and_says_whose_labels_it_learned(ws, folder, monkeypatch):
+    def run_trainer(command, **flags):
+        """In this process, which has imported torch already. The test of `make all` covers the subprocess."""
+        assert trainer_main([command, *(f"--{name}={value}" for name, value in flags.items())]) == 0
+
+    monkeypatch.setattr("labeler.demo.run_trainer", run_trainer)
     encoder = str(build_tiny_encoder(Path("encoder").resolve()))
     config = {
         "sample": {"size": 3},
