@@ -76,7 +76,7 @@ class Page:
 
     @property
     def has_slow_commands(self):
-        code = "\n".join(block.text for block in self.blocks if block.language in ("sh", "python"))
+        code = "\n".join(line for block in self.blocks if block.language in ("sh", "python") for line in block.lines)
         return bool(_SLOW.search(code) or re.search(r"^make .*\b(train|eval)\b", code, re.MULTILINE))
 
 
@@ -140,11 +140,11 @@ class Reader:
             assert "\nVENV ?= .venv\n" in MAKEFILE  # The tests' own environment is on the PATH already.
         elif program == "labeler" and arguments[0] in ("serve", "review") and "--examples" not in arguments:
             self._serve(arguments)
-        elif program in PROGRAMS:
+        elif program in PROGRAMS and "--ray" not in arguments:  # Ray changes the process that it starts in.
             status = PROGRAMS[program].main([*arguments, "--config", self._quickened(parsed.config)])
             assert status == 0, f"{line}\n{self._capsys.readouterr().err}"
         else:
-            assert program in ("python", "cat", "echo"), f"nothing runs `{line}`: see RUN_ELSEWHERE"
+            assert program in ("labeler", "python", "cat", "echo"), f"nothing runs `{line}`: see RUN_ELSEWHERE"
             self._shell(line)
 
     def _quickened(self, given):

@@ -45,7 +45,10 @@ IN_A_CLONE = {
     "detector-scores": ["benchmarks"],
 }
 PLACEHOLDERS = {"LABELED_DIR": "data/labeled", "MODEL_DIR": "data/models/detector", "DIASAFETY_DIR": "."}
-PLACEHOLDERS |= {"_reference.py": "_reference.py --config quick.yaml", ".py learn": ".py learn --config quick.yaml"}
+PLACEHOLDERS |= {
+    "_reference.py": "_reference.py --seeds 1 --config quick.yaml",
+    ".py learn": ".py learn --config quick.yaml",
+}
 
 QUICK = {"run": {"concurrency": 16, "batch_poll": 0.01}}
 _ANSWERS = {"true": "true", "정수": "1", "키": "a=1"}
@@ -120,7 +123,7 @@ def test_a_pages_commands_run(page, follow):
 @pytest.mark.live
 @pytest.mark.parametrize("page", [page for page in PAGES if page.has_slow_commands], ids=lambda page: page.name)
 def test_a_pages_slow_commands_run_too(page, follow):
-    encoder = str(build_tiny_encoder(Path("encoder").resolve()))
+    encoder = str(build_tiny_encoder(Path("encoder").resolve(), max_tokens=512))
     follow(page, QUICK | {"train": {"encoder": encoder, "epochs": 1}, "eval": {"resamples": 100}}, is_patient=True)
 
 
