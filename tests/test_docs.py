@@ -24,7 +24,7 @@ PAGES = [Page(path.relative_to(ROOT).as_posix()) for pattern in _PATTERNS for pa
 _INSTALL = "test_install.py::test_a_real_install_runs_the_job_and_the_demo_once_its_advice_is_followed"
 RUN_ELSEWHERE = {
     'pip install ".[train]"': _INSTALL,
-    'pip install "labelwright[train] @ git+file:///path/to/clone"': _INSTALL,
+    'pip install "labelwright[train] @ git+file://localhost/path/to/clone"': _INSTALL,
     "pip wheel --no-deps . && pip install labelwright-*.whl": _INSTALL,
     "pip install torch==2.13.0+cpu --extra-index-url https://download.pytorch.org/whl/cpu": _INSTALL,
     "labeler run reviews.yaml --input reviews.csv --output labels.jsonl --ray head:6379": (
