@@ -29,7 +29,7 @@ def carry_out(arguments: Namespace) -> None:
     given = vars(arguments)
     flags = {f"{section}.{name}": given.get(name) for section, names in FLAG_SECTIONS.items() for name in names}
     flags |= {"seed": given.get("seed"), "turns.summary": False if given.get("no_summary") else None}
-    _COMMANDS[arguments.command](arguments, load_settings(arguments.config, flags))
+    _COMMANDS[arguments.command](arguments, load_settings(arguments.config, flags, calls_model="model" in given))
 
 
 def _mode(arguments: Namespace) -> Mode:

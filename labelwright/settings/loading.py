@@ -24,8 +24,13 @@ FLAG_SECTIONS = {
 }
 
 
-def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = None) -> Settings:
-    """`flags` maps dotted keys, such as `llm.model`, to values. None means that the flag was not given."""
+def load_settings(
+    config: Path | None = None, flags: Mapping[str, Any] | None = None, *, calls_model: bool = True
+) -> Settings:
+    """`flags` maps dotted keys, such as `llm.model`, to values. None means that the flag was not given.
+
+    A command that calls no model does not read OPENAI_BASE_URL, so a slip there cannot stop it.
+    """
     user = read_yaml(config) if config else {}
     if config and isinstance(paths := user.get("paths"), dict) and isinstance(paths.get("prompts"), str):
         paths["prompts"] = config.parent / Path(paths["prompts"]).expanduser()
@@ -34,7 +39,7 @@ def load_settings(config: Path | None = None, flags: Mapping[str, Any] | None = 
     from_files = settings.model_dump(mode="json")
     given = {key: value for key, value in (flags or {}).items() if value is not None}
     sources = {key: "--" + key.rpartition(".")[2].replace("_", "-") for key in given}
-    if "llm.base_url" not in given and os.environ.get("OPENAI_BASE_URL"):
+    if calls_model and "llm.base_url" not in given and os.environ.get("OPENAI_BASE_URL"):
         given["llm.base_url"], sources["llm.base_url"] = os.environ["OPENAI_BASE_URL"], "OPENAI_BASE_URL"
     for key, value in given.items():
         for part in reversed(key.split(".")):
