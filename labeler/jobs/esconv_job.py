@@ -46,7 +46,10 @@ async def run_esconv(names: Sequence[str], settings: Settings, layout: Layout, m
                 plan = step.plan(settings, layout, mode.limit)
                 if step.writes == "labeled":
                     labeled = esconv.files_of(layout, [step.writes])
-                    plan = keeping_earlier(plan, layout.labeled, labeled, _judge_fingerprint(settings))
+                    is_trial = mode.limit is not None  # Not the plan's word: an earlier step may have cut the rows.
+                    plan = keeping_earlier(
+                        plan, layout.labeled, labeled, _judge_fingerprint(settings), is_trial=is_trial
+                    )
                 paths = {field: str(path.resolve()) for field, path in asdict(layout).items()}
                 recipe = {
                     "settings": settings.model_dump(mode="json"),

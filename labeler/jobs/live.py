@@ -15,7 +15,7 @@ from labeler.engine.gate import Gate
 from labeler.engine.ledger import without_date
 from labeler.engine.rows import Results
 from labeler.jobs.job_files import JobFiles, JobRecord, StepRecord
-from labeler.jobs.progress import Progress
+from labeler.jobs.progress import Progress, calls_in_words
 from labeler.providers import providers_for
 from labeler.tasks.plan import Plan, Report
 from labelwright.console import notice, warn
@@ -78,6 +78,9 @@ class LiveJob:
         record = self._record.steps[step] = StepRecord(
             total=plan.work.total, recipe=recipe, calls_per_second=earlier.calls_per_second if earlier else None
         )
+        if earlier and record.resumes(earlier):
+            # A resume takes a while to find these rows again, and may be killed before it has.
+            record.done = max(0, earlier.done - sum(earlier.failures.values()))
         results = Results(plan.work.total, self._files.journal.parent)
         progress, over = Progress(step, self._engine, results), asyncio.Event()
         watcher = asyncio.create_task(self._watch(record, results, progress, over))
@@ -95,14 +98,15 @@ class LiveJob:
             over.set()
             await watcher
             if self._owns_gate and (results.done or self._engine.rows_filled or self._engine.caller.sent):
-                notice(progress.summary())
+                notice(progress.summary(is_stopped=record.state == "stopped"))
         return report
 
     async def _watch(self, record: StepRecord, results: Results, progress: Progress, over: asyncio.Event) -> None:
         for tick in count():
             is_last = over.is_set()
             if is_last or tick % _TICKS_PER_STATUS == 0:
-                record.done, record.failures = max(results.done, self._engine.rows_filled), dict(results.reasons)
+                record.done = max(results.done, self._engine.rows_filled, 0 if is_last else record.done)
+                record.failures = dict(results.reasons)
                 record.calls_per_second = progress.calls_per_second() or record.calls_per_second
                 with suppress(OSError):  # On a full disk the journal stops the run, with a better message.
                     await asyncio.to_thread(self._files.write, self._record)
@@ -132,8 +136,8 @@ class LiveJob:
         if self._signalled_at is None:
             self._signalled_at = time.monotonic()
             self._engine.stop(Interrupted(f"Interrupted. {_RESUME}"))
-            if self._engine.lane.in_flight and not self._engine.gate.is_local:
-                notice(f"Saving the {self._engine.lane.in_flight} calls in flight. Press Ctrl-C again to drop them.")
+            if (calls := self._engine.lane.in_flight) and not self._engine.gate.is_local:
+                notice(f"Saving the {calls_in_words(calls)} in flight. Press Ctrl-C again to drop them.")
         elif time.monotonic() - self._signalled_at > 0.2:  # Make passes on a signal that we also get directly.
             self._engine.abandon()
 

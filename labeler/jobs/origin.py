@@ -18,6 +18,7 @@ class Origin(Note):
     definition: str = ""
     kind: str | None = None
     earlier: str | None = None
+    is_trial: bool = False
 
 
 def origin_of(output: Path) -> Origin:

@@ -6,7 +6,7 @@ from collections import deque
 
 from labeler.engine.engine import Engine
 from labeler.engine.rows import Results
-from labeler.jobs.bottleneck import bottleneck
+from labeler.jobs.bottleneck import NO_LIMIT, bottleneck
 from labelwright.console import notice, redraw
 
 _PLAIN_LINE_SECONDS = 10.0
@@ -19,6 +19,10 @@ def clock(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def calls_in_words(count: int) -> str:
+    return "1 call" if count == 1 else f"{count:,} calls"
 
 
 class Progress:
@@ -66,7 +70,7 @@ class Progress:
             rate = rows / (time.monotonic() - self._samples[0][0])
             parts += [f"{rate:,.{1 if rate >= 1 else 2}f}/s", f"{clock((results.total - results.done) / rate)} left"]
         else:
-            parts.append(f"{self._engine.lane.in_flight} calls in flight")
+            parts.append(f"{calls_in_words(self._engine.lane.in_flight)} in flight")
         spend = self._engine.ledger.total()
         spend.held_usd = 0
         return ", ".join([*parts, f"{results.failed} failed", spend.in_words()])
@@ -75,7 +79,7 @@ class Progress:
         replies = self._engine.health.replies - self._replies_before
         return replies / (time.monotonic() - self._began) if replies >= 100 else None
 
-    def summary(self) -> str:
+    def summary(self, *, is_stopped: bool) -> str:
         engine, results, seconds = self._engine, self._results, time.monotonic() - self._began
         calls, throttled = engine.caller.sent - self._sent_before, engine.caller.throttled - self._throttled_before
         calls = max(calls, engine.ledger.total().calls - self._paid_before)  # A batch or a worker made the others.
@@ -84,12 +88,14 @@ class Progress:
         failed = f" {results.failed} failed," if done == results.done else ""
         lines = [
             f"{self._step}: {done:,}/{results.total:,} rows in {clock(seconds)},{failed} "
-            f"{calls:,} calls{f' ({throttled:,} met a 429)' if throttled else ''}. "
+            f"{calls_in_words(calls)}{f' ({throttled:,} met a 429)' if throttled else ''}. "
             f"Job so far: {engine.ledger.total().in_words()}."
         ]
         lines += [f"  {count} x {reason}" for reason, count in results.reasons.most_common(5)]
         if engine.limited_by and calls >= _ENOUGH_TO_TELL:
             lines.append(f"  Limited by {engine.limited_by}")
         elif engine.health.replies - self._replies_before >= _ENOUGH_TO_TELL:
-            lines.append(f"  Limited by {bottleneck(engine.gate, seconds, time.thread_time() - self._cpu_before)}")
+            limit = bottleneck(engine.gate, seconds, time.thread_time() - self._cpu_before)
+            if not (is_stopped and limit == NO_LIMIT):  # The reason for the stop follows.
+                lines.append(f"  Limited by {limit}")
         return "\n".join(lines)

@@ -26,7 +26,7 @@ def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: 
     checkpoints = settings.paths.checkpoints
     with ExitStack() as locks:
         jobs = []
-        for job in _candidates(checkpoints, name):
+        for job in JobFiles.all_in(checkpoints) if name is None else find_jobs(checkpoints, name):
             try:
                 for journal in (job.journal, *parts_of(job.journal)):  # Ray workers outlive a killed driver.
                     locks.enter_context(journal_lock(journal).acquire(timeout=_LOCK_SECONDS))
@@ -48,13 +48,6 @@ def purge(name: str | None, days: float | None, settings: Settings, *, dry_run: 
         for job in jobs:
             _remove(job)
     print(f"Removed {', '.join(job.name for job in jobs)}. Input and output files, and reviews of them, are untouched.")
-
-
-def _candidates(checkpoints: Path, name: str | None) -> list[JobFiles]:
-    if name is None:
-        return JobFiles.all_in(checkpoints)
-    jobs = find_jobs(checkpoints, name)
-    return [job for job in jobs if job.name == name] or jobs  # `a.v2` may also be read as a file named after `a`.
 
 
 def _files(job: JobFiles) -> list[Path]:

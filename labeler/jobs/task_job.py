@@ -10,7 +10,7 @@ from labeler.cluster.joining import LOCAL, import_ray
 from labeler.engine.filler import Spread
 from labeler.jobs.dry_run import DryRun
 from labeler.jobs.earlier_labels import keeping_earlier
-from labeler.jobs.job_files import JobFiles
+from labeler.jobs.job_files import JobFiles, refuse_reserved
 from labeler.jobs.origin import fingerprint
 from labeler.jobs.running import Mode, open_job
 from labeler.jobs.streams import check_results_fit, source_of, spooled, tell, write_results
@@ -29,6 +29,7 @@ from labelwright.stamps import StepRun
 async def run_task(
     definition: Definition, source: Path, encoding: str | None, output: Path, settings: Settings, mode: Mode
 ) -> None:
+    refuse_reserved(output)
     task, path = build_task(definition, settings), definition.path
     files, spread = JobFiles(settings.paths.checkpoints, path.stem), _spread(definition, settings, mode)
     with tempfile.TemporaryDirectory() as scratch:
@@ -42,11 +43,11 @@ async def run_task(
             check_results_fit(output, plan.work.total)
         inputs = [file for file in (source, path, *definition.files) if file.is_file()]
         stamp = StepRun(STEP, inputs, [] if output == STANDARD else [output], {})
-        if output.resolve() == files.journal.resolve():
-            raise InputError(f"{output} is this job's journal. Choose another --output.")
         if output != STANDARD and not mode.dry_run:
             kind = definition.content.get("kind")
-            plan = keeping_earlier(plan, output, [output], _fingerprint(definition, settings), kind)
+            plan = keeping_earlier(
+                plan, output, [output], _fingerprint(definition, settings), kind, is_trial=plan.is_limited
+            )
         recipe = {
             "settings": settings.model_dump(mode="json"),
             "task": definition.content,

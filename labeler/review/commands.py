@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from labeler.comparing.runs import label_files
+from labeler.jobs.job_files import refuse_reserved
 from labeler.review.audit import audit
 from labeler.review.few_shot import few_shot
 from labeler.review.gold import gold_sample
@@ -13,7 +14,7 @@ from labeler.review.sample import counted_as, reviewed_sample
 from labeler.review.wording import in_words
 from labelwright.console import notice, warn
 from labelwright.errors import InputError, missing_extra
-from labelwright.files import check_writable
+from labelwright.files import check_writable, refuse_to_overwrite
 from labelwright.reviews import SUFFIX, Reviews, read_reviews, reviews_path
 from labelwright.settings import Settings
 from labelwright.tables import write_rows
@@ -62,8 +63,9 @@ def _store(arguments: Namespace) -> Path:
 
 
 def _export(labels: Labels, reviews: Reviews, output: Path, sources: list[Path]) -> None:
-    if output.name.endswith(SUFFIX) or output.resolve() in [file.resolve() for file in (reviews.path, *sources)]:
-        raise InputError(f"{output} is for labels or reviews. Give --examples another file.")
+    refuse_reserved(output)
+    for source in sources:
+        refuse_to_overwrite(source, output)
     if output.suffix.lower() not in (".jsonl", ".json"):
         raise InputError(f"{output}: examples are written as .jsonl or .json. Change the name.")
     found = few_shot(labels, reviews)

@@ -2,14 +2,16 @@
 
 import random
 import re
+import shutil
 import signal
 from pathlib import Path
 
 import pytest
 
+from labeler.jobs.job_files import JobFiles
 from tests.simulator import Behaviour, Limits, Response, responses
 from tests.simulator.virtual_time import run_virtually
-from tests.workspace import RUN, contents, read_jsonl, wait_until
+from tests.workspace import ROOT, RUN, contents, read_jsonl, wait_until
 
 DEAR = {"gpt-4o-mini": {"input": 1000, "output": 4000, "cached_input": 500}}
 
@@ -181,3 +183,33 @@ def test_a_model_near_its_retirement_gets_a_warning(ws):
     for day, warned in (("2001-01-01", True), ("2999-01-01", False)):
         ws.configure(retirements={"gpt-4o-mini": day})
         assert ("llm.model" in ws.run().err) == warned
+
+
+def test_a_budget_stop_is_not_said_to_be_limited_by_nothing(ws):
+    provider = ws.provider()
+    ws.configure(llm={"transport": "direct"})
+    ws.rows(60)
+    assert " 1 call. " in ws.run("--limit", 1).err
+    ran = ws.run("--budget", 40 * provider.billed_dollars(), "--max-tokens", 20)
+    assert (ran.status, len(provider.calls) > 11, "Limited by nothing" in ran.err) == (3, True, False)
+
+
+def test_a_resume_shows_the_rows_that_it_has_from_its_first_moment(ws, monkeypatch):
+    provider = ws.provider()
+    ws.configure(llm={"transport": "direct"})
+    ws.rows(60)
+    ws.run("--limit", 1)
+    flags, written, write = ("--budget", 40 * provider.billed_dollars()), [], JobFiles.write
+    ws.run(*flags)
+    done = len(provider.calls)
+    monkeypatch.setattr(JobFiles, "write", lambda *given: (written.append(given[1].steps["run"].done), write(*given)))
+    ws.run(*flags)
+    assert written[0] >= done > 0
+
+
+def test_only_commands_that_call_a_model_read_its_address(ws, monkeypatch):
+    shutil.copytree(ROOT / "tests/fixtures/run_v1", ".", dirs_exist_ok=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", "127.0.0.1:1")
+    for command in ("compare out.jsonl out.csv", "score grammar grammar.jsonl", "status", "export --output -"):
+        assert ws.labeler(*command.split()).status == 0
+    assert "OPENAI_BASE_URL" in ws.run().err

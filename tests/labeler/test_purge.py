@@ -46,7 +46,7 @@ def test_a_named_job_loses_its_rows_and_replies_and_keeps_its_output(ws):
 def test_only_the_job_of_that_name_or_age_goes(ws):
     for name, days in {"a": 1, "a.v2": 1, "old": 40}.items():
         store(name, days)
-    ws.labeler("purge", "a.v2")
+    assert [ws.labeler("purge", "a.v2").status for _ in range(2)] == [0, 2]
     ws.labeler("purge", "a", "--older-than", "30")
     ws.labeler("purge", "--older-than", "30")
     assert left() == {"a.journal.jsonl", "a.status.json"}
