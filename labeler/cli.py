@@ -29,6 +29,7 @@ from labelwright.flags import (
 )
 
 _STEPS = ("sample", "synth", "split", "turns", "judge", "train", "eval")
+_SCORED = ("grammar", "netconfig")  # Finding which have a SCORER would take their imports.
 _LABELS = "an output of `labeler run`, or ESConv labels"
 _OUTPUT = f"{FORMATS}, by its ending; - is standard output"
 
@@ -107,8 +108,8 @@ def _add_run(run: Command) -> None:
     add_file(run, "input", f"{FORMATS}; - is standard input", required=True)
     add_file(run, "output", _OUTPUT, required=True)
     add_encoding(run)
-    change = "change a key of the task file; dots reach inside, and the value is YAML"
-    add_flag(run, "set", change, type=_assignment, action="extend", nargs="+", default=[], metavar="KEY=VALUE")
+    change = "change a key of the task file; dots reach inside, and the value is YAML; may be repeated"
+    add_flag(run, "set", change, type=_assignment, action="append", default=[], metavar="KEY=VALUE")
     add_flag(run, "votes", "ask N times; the majority's share is the confidence", type=_count, metavar="N")
     add_switch(run, "mask", "mask personal details before a row is sent or stored")
     add_flag(run, "ray", "spread the rows over a Ray cluster: HOST:PORT, auto or local", metavar="ADDRESS")
@@ -155,13 +156,13 @@ def _add_scoring_commands(labeler: Program) -> None:
     add_flag(compare, "field", field, action="append", default=[], metavar="NAME")
     right_answers = compare.add_mutually_exclusive_group()
     add_flag(right_answers, "gold_field", "the input field that holds the right answer", metavar="NAME")
-    add_flag(right_answers, "score", "use this built-in task's score", choices=KINDS, metavar="TASK")
+    add_flag(right_answers, "score", f"use the score of {' or '.join(_SCORED)}", choices=_SCORED, metavar="TASK")
     add_group_field(compare, default="source_id or session_id")
     add_encoding(compare, of="A and B")
     _add_json(compare)
 
     score = labeler.add("score", "score the output of a built-in task against its right answers")
-    score.add_argument("task", choices=KINDS, metavar="TASK", help="the built-in task that made it")
+    score.add_argument("task", choices=_SCORED, metavar="TASK", help=f"the task that made it: {' or '.join(_SCORED)}")
     score.add_argument("path", type=user_path, metavar="LABELS", help="an output of `labeler run`")
     add_encoding(score, of="LABELS")
     _add_json(score)

@@ -10,7 +10,7 @@ from labeler.comparing.agreement import labels_of
 from labeler.review.estimates import Estimate, LabelFigures, Said, label_figures, share_of
 from labeler.review.fields import ABSENT, Field
 from labeler.review.labels import Labels, Row
-from labeler.review.sample import Sample, counted_as
+from labeler.review.sample import UNRECORDED, Sample, counted_as
 
 _ANY = "any violation"
 _SLICES = {
@@ -126,7 +126,10 @@ def _figures(
 def _meaning(sample: Sample, rows: int) -> str:
     if not sample.answers:
         return "No row of the random sample has been answered yet, so there are no figures."
-    who = " and ".join(name + f" for {count:,}" * (len(sample.by) > 1) for name, count in sample.by.most_common())
+    names = {UNRECORDED: "an unrecorded source, a person or a model (--labelled-by records it)"}
+    who = " and ".join(
+        names.get(name, name) + f" for {count:,}" * (len(sample.by) > 1) for name, count in sample.by.most_common()
+    )
     if sample.source == "gold":
         return (
             f"The judge against gold labels for {len(sample.answers):,} of {rows:,} rows, made by {who}. "

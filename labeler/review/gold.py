@@ -11,14 +11,13 @@ from labeler.comparing.runs import as_text
 from labeler.review.fields import ABSENT, Field, output_of
 from labeler.review.intervals import exact_interval
 from labeler.review.labels import Labels, Row
-from labeler.review.sample import Sample, counted_as, pairs_in_dialogues
+from labeler.review.sample import UNRECORDED, Sample, counted_as, pairs_in_dialogues
 from labeler.tasks.scoring import Record
 from labelwright.errors import InputError
 from labelwright.files import parse_json
 from labelwright.reviews import is_turn, row_key
 from labelwright.tables import read_output
 
-_UNRECORDED = "an unrecorded source, a person or a model (--labelled-by records it)"
 _TURN_COLUMNS = ("session_id", "turn_id", "response")
 _YES, _NO = ("1", "1.0", "true", "yes", "y"), ("0", "0.0", "false", "no", "n")
 _SURE = 0.999
@@ -166,7 +165,7 @@ def _parsed(cell: Any) -> Any:
 
 
 def _author(record: Record, labels: Labels) -> str:
-    return f"a model ({record['model']})" if labels.task == "esconv" and record.get("model") else _UNRECORDED
+    return f"a model ({record['model']})" if labels.task == "esconv" and record.get("model") else UNRECORDED
 
 
 def _require_same_words(fields: list[Field], sample: Sample, path: Path) -> None:

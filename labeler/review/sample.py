@@ -8,6 +8,8 @@ from typing import Any, Literal
 from labeler.review.labels import Labels, Row
 from labelwright.reviews import Reviews
 
+UNRECORDED = "unrecorded"
+
 
 @dataclass
 class Sample:

@@ -175,7 +175,7 @@ def test_gold_gives_the_figures_that_the_same_reviews_give_however_it_names_its_
     figures = audit(ws, "--gold", "gold.jsonl")
     assert figures["slices"] == expected
     assert "only if the gold rows are a random sample" in figures["meaning"]
-    assert "unrecorded" in figures["meaning"]
+    assert (figures["by"], "--labelled-by records it" in figures["meaning"]) == ({"unrecorded": 12}, True)
 
 
 @pytest.mark.parametrize(
@@ -260,7 +260,7 @@ def test_exported_turns_leave_out_the_test_file_and_what_a_judge_must_not_see(ws
         ("audit out.jsonl --gold out.jsonl", "the judge's own labels"),
         ("audit out.jsonl --reviews other.reviews.jsonl", "does not exist"),
         ("review out.jsonl --reviews out.jsonl", "ends in .reviews.jsonl"),
-        ("review out.jsonl --examples out.jsonl", "another file"),
+        ("review out.jsonl --examples out.jsonl", "both read and written"),
         ("review out.jsonl --examples examples.jsonl", "no reviewed row"),
     ],
 )

@@ -143,7 +143,7 @@ def test_the_interval_holds_the_true_lead_in_about_95_of_100_runs(units, sizes, 
         (lines("??", truth="ab"), ["--gold-field", "truth"], "2 in b.jsonl"),
         (lines("ab"), ["--field", "lable"], "They share: label"),
         (lines("ab"), ["--group-field", "chat"], "It has: id, text"),
-        (lines("ab"), ["--score", "conversation"], "no right answers"),
+        (lines("ab"), ["--score", "conversation"], "invalid choice"),
     ],
 )
 def test_what_cannot_be_compared_is_refused(ws, b, flags, words):

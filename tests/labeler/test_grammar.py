@@ -32,7 +32,7 @@ def decomposed(text):
 
 def run(ws, *settings, rows=None, source="rows.jsonl"):
     write_jsonl("rows.jsonl", rows or [{"err_sentence": WRONG, "cor_sentence": RIGHT}])
-    flags = ["--set", *settings] if settings else []
+    flags = [f"--set={setting}" for setting in settings]
     return ws.labeler("run", "grammar", "--input", source, "--output", "out.jsonl", *flags)
 
 

@@ -21,8 +21,8 @@ def question(**fields):
 
 
 def run(ws, *settings, source="rows.jsonl", folder=SAMPLE / "network"):
-    arguments = "--input", source, "--output", "out.jsonl", "--set", f"folder={folder}", *settings
-    return ws.labeler("run", "netconfig", *arguments)
+    flags = [f"--set={setting}" for setting in (f"folder={folder}", *settings)]
+    return ws.labeler("run", "netconfig", "--input", source, "--output", "out.jsonl", *flags)
 
 
 def convert(ws, source, *flags):

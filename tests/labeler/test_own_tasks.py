@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.workspace import ROOT, TASK, contents, read_jsonl, write_jsonl
+from tests.workspace import ROOT, RUN, TASK, contents, read_jsonl, write_jsonl
 
 TOPIC = {"type": "object", "properties": {"topic": {"enum": ["price", "quality"]}}, "required": ["topic"]}
 FIRST = {"name": "first", "user": "Topic of {{ text }}", "schema": TOPIC}
@@ -308,3 +308,9 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_call(ws):
 def test_a_wrong_set_is_refused(ws, change):
     ws.rows(1)
     assert ws.run("--set", change, "--dry-run").status == 2
+
+
+def test_set_takes_one_value_so_it_may_come_before_the_task(ws):
+    ws.rows(1)
+    ran = ws.labeler("run", "--set", "system=Be brief.", *RUN[1:], "--set", "user=Say {{ text }}", "--dry-run")
+    assert (ran.status, "Be brief." in ran.out, "Say item 0" in ran.out) == (0, True, True)
