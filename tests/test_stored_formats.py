@@ -41,8 +41,9 @@ def leaves(value, path=()):
         yield path, value
 
 
-def assert_only_added(new, old, tolerance=1e-9):
-    now, then = dict(leaves(new)), dict(leaves(old))
+def assert_only_added(new, old, tolerance=1e-9, wording=None):
+    """The field named by `wording` holds a message, which a release may reword."""
+    now, then = ({path: "" if path[-1] == wording else value for path, value in leaves(each)} for each in (new, old))
     assert then
     assert {path: now.get(path, "gone") for path in then} == pytest.approx(then, abs=tolerance)
 
@@ -113,6 +114,53 @@ def test_a_stored_esconv_job_is_exported_from_its_journal(stored):
     exported = stored("esconv_v1").labeler("export", "--output", "-").out
     labelled = [row for split in SPLITS for row in read_jsonl(f"data/labeled/labeled_turns_{split}.jsonl")]
     assert_only_added(list(map(json.loads, exported.splitlines())), labelled)
+
+
+@pytest.mark.parametrize(
+    ("task", "command", "output"),
+    [
+        ("grammar", "run grammar.yaml --input sentences.csv", "labels.jsonl"),
+        ("grammar", "run grammar.yaml --input sentences.csv --set variant=two_turns", "two_turns.jsonl"),
+        ("conversation", "run conversation.yaml --input chats.jsonl", "labels.jsonl"),
+        ("netconfig", "run netconfig.yaml --input converted.json", "labels.jsonl"),
+        ("few_shot", "run few_shot.yaml --input rows.jsonl", "labels.jsonl"),
+    ],
+)
+def test_a_task_with_copied_prompts_is_repeated_at_no_cost_and_keeps_its_lines(stored, task, command, output):
+    job = stored(f"tasks_v1/{task}")
+    provider = job.provider()
+    assert (job.labeler(*command.split(), "--output", "out.jsonl").status, provider.calls) == (0, [])
+    assert_only_added(job.output(), read_jsonl(output), wording="detail")
+
+
+def test_esconv_with_copied_prompts_is_repeated_at_no_cost_and_keeps_its_list_of_failures(stored):
+    job, name = stored("tasks_v1/esconv"), "sessions_synth_2.failures.jsonl"
+    provider = job.provider()
+    ran = job.labeler("all", "--input", "ESConv.json", "--steps", "sample", "synth", "split", "turns", "judge")
+    assert (ran.status, provider.calls) == (0, [])
+    assert_only_added(read_jsonl(f"data/{name}"), read_jsonl(name), wording="reason")
+
+
+@pytest.mark.parametrize(
+    ("task", "source", "output"),
+    [
+        ("grammar", "labels.jsonl", "submission.csv"),
+        ("netconfig", "questions.json", "converted.csv"),
+        ("netconfig", "questions.json", "converted.json"),
+    ],
+)
+def test_convert_keeps_its_columns_and_fields(stored, task, source, output):
+    job, new = stored(f"tasks_v1/{task}"), Path(f"new-{output}")
+    assert job.labeler("convert", task, "--input", source, "--output", new).status == 0
+    if new.suffix == ".json":
+        assert_only_added(json.loads(new.read_bytes()), json.loads(Path(output).read_bytes()))
+    else:
+        assert new.read_bytes() == Path(output).read_bytes()
+
+
+def test_reviewed_examples_keep_their_fields(stored):
+    assert stored("reviews_v1").labeler("review", "labels.jsonl", "--examples", "examples.jsonl").status == 0
+    assert_only_added(read_jsonl("examples.jsonl"), read_jsonl(FIXTURES / "tasks_v1/few_shot/examples.jsonl"))
 
 
 def test_a_stored_detector_reads_stored_esconv_turns(stored):
