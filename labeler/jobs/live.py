@@ -98,7 +98,7 @@ class LiveJob:
             over.set()
             await watcher
             if self._owns_gate and (results.done or self._engine.rows_filled or self._engine.caller.sent):
-                notice(progress.summary(is_stopped=record.state == "stopped"))
+                notice(progress.summary(is_stopped=record.note is not None))
         return report
 
     async def _watch(self, record: StepRecord, results: Results, progress: Progress, over: asyncio.Event) -> None:
