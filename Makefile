@@ -28,11 +28,18 @@ CALLS = $(JOB) $(call flag,input,DATA) $(call flag,seed,SEED) $(call flag,model,
 TRAINER = $(if $(call switch,dry-run,DRY_RUN),echo "Dry run: skipping trainer",exec $(BIN)/trainer)
 
 # Make takes any name, so a misspelt BUDGET would mean no budget. A calling Makefile's variables are its own affair.
-KNOWN := DATA OUT CONFIG SEED MODEL CONCURRENCY BUDGET LIMIT DRY_RUN RETRY_FAILED MAX_TOKENS CHECKPOINTS BATCH \
-	CANCEL_BATCHES LABELED PYTHON VENV PINS LOWEST UPGRADE ONLY
+OF_JOB := DATA OUT CONFIG SEED MODEL CONCURRENCY BUDGET LIMIT DRY_RUN RETRY_FAILED MAX_TOKENS CHECKPOINTS BATCH \
+	CANCEL_BATCHES LABELED
+KNOWN := $(OF_JOB) PYTHON VENV PINS LOWEST UPGRADE ONLY
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
 UNKNOWN := $(filter-out $(KNOWN) BIN SHELL OPENAI_% HF_% PIP_%,$(if $(filter 0,$(MAKELEVEL)),$(GIVEN)))
 $(if $(UNKNOWN),$(error $(UNKNOWN): no such variable. They are: $(KNOWN)))
+
+# Nor may a target drop one: the demo would ignore a BUDGET too.
+ignored = $(strip $(if $(filter $1,$(MAKECMDGOALS)),$(foreach name,$2,$(if $(value $(name)),$(name)))))
+refuse = $(if $(call ignored,$1,$2),$(error `make $1` does not take $(call ignored,$1,$2). $3))
+$(call refuse,demo,$(filter-out CONFIG OUT MODEL,$(OF_JOB)),It takes only CONFIG OUT MODEL: use `make all` for the rest)
+$(call refuse,all,LABELED,To use those labels: make train eval LABELED=folder)
 
 .PHONY: help install demo synth label train eval all status test test-live test-lowest lint lock bench
 .NOTPARALLEL:

@@ -82,6 +82,15 @@ def test_a_misspelt_variable_is_refused_before_any_call(ws, make):
     assert (status, "BUGDET: no such variable" in printed, provider.calls) == (2, True, [])
 
 
+@pytest.mark.parametrize(
+    ("target", "given"), [("demo", "DRY_RUN=1"), ("demo", "BUDGET=0"), ("demo", "LIMIT=1"), ("all", "LABELED=x")]
+)
+def test_a_variable_that_the_target_would_ignore_is_refused(make, target, given):
+    printed, status = make("-n", target, "MODEL=gpt-4o-mini", given)
+    assert (status, f"`make {target}` does not take {given.partition('=')[0]}." in printed) == (2, True)
+    assert make("-n", target, "MODEL=gpt-4o-mini", "OUT=elsewhere")[1] == 0
+
+
 def test_limited_or_outdated_output_never_counts_as_finished(ws, make):
     provider = ws.provider()
     assert make("synth", "label", "LIMIT=4")[1] == 0
