@@ -42,6 +42,17 @@ def test_rewritten_turns_certify_nothing_about_natural_ones(trained):
     trained.label(test=[row for row in turns("test", 60) if row["meta"]["origin"] != "natural"])
     said, _, _ = triage(trained, [row for row in turns("new", 5) if row["meta"]["origin"] == "natural"])
     assert "and there are 0" in said
+    said, kept, _ = triage(trained, turns("new", 5), "--agreement", 0.8)
+    assert ("and there are 0" in said, kept) == (True, [])
+
+
+@pytest.mark.parametrize(("rows", "origin"), [([0, 2, 3, 6], "natural"), ([2, 3, 7, 11], "control")])
+def test_only_turns_of_one_origin_are_kept(trained, rows, origin):
+    new = [turns("new", 3)[n] for n in rows]
+    said, kept, sent = triage(trained, new, "--agreement", 0.6)
+    assert f"Only {origin} turns count" in said
+    assert {row["session_id"].rpartition("-")[2] for row in kept} == {origin}
+    assert len(kept + sent) == len(new)
 
 
 def test_training_rows_cannot_certify(trained):

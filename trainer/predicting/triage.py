@@ -4,6 +4,7 @@ import tempfile
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 
@@ -26,25 +27,28 @@ def triage_file(
     encoding: str | None,
 ) -> str:
     """Write each row of `path` to `kept` or to `sent`, in order. Returns what to tell the user."""
-    model, sureness, origins = detector.manifest, array("d"), set()
+    model, sureness, origins = detector.manifest, array("d"), list[str]()
     check_writable(kept)
     with tempfile.TemporaryFile(dir=kept.parent) as spool:
         for window, verdicts in judged_windows(detector, path, encoding):
             sureness.extend(confidence(verdicts.scores, verdicts.given, model.single_label))
             for n, row in enumerate(window):
-                origins.add(row.origin)
+                origins.append(row.origin)
                 spool.write(json_line(record_of(verdicts.prediction(n, row.ids), model)))
                 spool.write(json_line({**row.ids, **row.record}))
-        # Agreement on rewritten turns promises nothing about turns that people typed.
-        alike = [example for example in held_out if example.origin in origins]
-        certificate = _certificate(detector, np.array(sureness), alike, agreement)
-        stays = np.array(sureness) >= (certificate.cutoff if certificate else np.inf)
+        # Agreement on one origin promises nothing about another, nor about another mix of them.
+        origin = "natural" if "natural" in origins or not origins else mode(origins)
+        covered = np.array([each == origin for each in origins], dtype=bool)
+        alike = [example for example in held_out if example.origin == origin]
+        certificate = _certificate(detector, np.array(sureness)[covered], alike, agreement)
+        stays = covered & (np.array(sureness) >= (certificate.cutoff if certificate else np.inf))
         spool.seek(0)
         with atomic_write(kept) as kept_file, atomic_write(sent) as sent_file:
             for keep, prediction, record in zip(stays, spool, spool, strict=True):
                 (kept_file if keep else sent_file).write(prediction if keep else record)
+    others = "" if covered.all() else f"Only {origin} turns count: the other {(~covered).sum():,} are passed on.\n"
     return (
-        f"{_explain(certificate, alike, agreement)}\n"
+        f"{others}{_explain(certificate, alike, agreement)}\n"
         f"Labelled by the detector: {stays.sum():,} rows, in {kept}\n"
         f"For the labeler: {(~stays).sum():,} rows, in {sent}\n"
         f"Calls saved: {stays.sum() / max(1, len(stays)):.0%}"
