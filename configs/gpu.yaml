@@ -1,7 +1,7 @@
 # For a machine with a GPU: the detector reads the situation and all eight turns, and every layer is fine-tuned.
 
 train:
-  layout: brief
+  layout: joined
   context_tokens: 512
   dropped_layers: 0
   tuned_layers: 24                      # more than the encoder has means all of them

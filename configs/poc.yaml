@@ -130,7 +130,7 @@ judge:
 
 train:
   encoder: distilroberta-base           # any Hugging Face encoder, by hub name or folder
-  layout: seeker                        # seeker: each seeker message is read alone; brief: all turns as one text
+  layout: seeker                        # seeker: each seeker message is read alone; joined: all turns as one text
   context_tokens: 256                   # older context fills up to this; the last seeker message is always whole
   summary: false                        # true makes the detector read summaries, so that using it needs an LLM
   dropped_layers: 1                     # top layers of the encoder that are thrown away

@@ -77,9 +77,9 @@ def _guess(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {' or '.join(close)}?)" if close else ""
 
 
-def add_flag(flags: Flags, name: str, summary: str, **options: Any) -> None:
+def add_flag(flags: Flags, name: str, summary: str, *aliases: str, **options: Any) -> None:
     """Add a flag that may be typed with dashes or with underscores. Help shows the dashes."""
-    spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+    spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}", *aliases])
     action = flags.add_argument(*spellings, dest=name, help=summary, **options)
     action.option_strings = action.option_strings[:1]
 
@@ -110,7 +110,9 @@ def add_encoding(flags: Flags, of: str = "the input") -> None:
 
 
 def add_labelled_by(flags: Flags, labels: str) -> None:
-    add_flag(flags, "labelled_by", f"the person or model that made {labels}", metavar="WHO")
+    add_flag(
+        flags, "labelled_by", f"the person or model that made {labels}", "--labeled-by", "--labeled_by", metavar="WHO"
+    )
 
 
 def add_group_field(flags: Flags, default: str) -> None:

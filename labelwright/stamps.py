@@ -6,7 +6,7 @@ step read, and the settings that shaped it. A file with no stamp is the user's o
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -22,6 +22,7 @@ from labelwright.settings import Provenance, Settings
 State = Literal["started", "limited", "failed", "finished"]
 
 _TARGETS = {"sample": "synth", "synth": "synth", "split": "label", "turns": "label", "judge": "label"}
+_WITHOUT_TARGET = {"run": "labeler run", "train_table": "trainer train --input"}
 _PROBLEMS = {
     "started": "is from a step that did not finish",
     "limited": "was cut short by a row limit",
@@ -81,33 +82,41 @@ class StepRun:
         self.mark("finished")
 
     def mark(self, state: State) -> None:
-        for output, stamp in self._stamps.items():
+        for output in self._stamps:
             check_writable(output)
+            _read(output)  # Refuses to write over the work of a newer version.
+        for output, stamp in self._stamps.items():
             write_json(_stamp_path(output), stamp.model_copy(update={"state": state}).model_dump())
 
 
-def require_finished(paths: Iterable[Path], made_by: str, settings: Settings, *, allow_limited: bool = False) -> None:
-    """Refuse files that are missing, unfinished or older than what they were made from, naming the step to run."""
-    pending = list(paths)
-    for path in pending:
+def require_finished(
+    paths: Sequence[Path],
+    made_by: str,
+    settings: Settings,
+    *,
+    allow_limited: bool = False,
+    allow_outdated: bool = False,
+) -> None:
+    """Refuse files that are missing, unfinished or older than what they were made from, naming the step to run.
+
+    With `allow_outdated`, the files need only be finished themselves, and what became of their sources is a warning.
+    """
+    for path in paths:
         if not path.exists():
             raise InputError(f"{path} does not exist. Run {_how_to_run(made_by)} first, or check the path.")
-    seen: set[Path] = set()
     changed: dict[str, Path] = {}
     digest_of = cache(_digest)  # A step's outputs all name the same inputs.
-    while pending:
-        path = pending.pop(0)
-        if path in seen or (stamp := _read(path)) is None:
-            continue
-        seen.add(path)
-        rerun = f"Run {_how_to_run(stamp.step)} first"
-        if stamp.state != "finished" and not (allow_limited and stamp.state == "limited"):
-            raise InputError(f"{path} {_PROBLEMS[stamp.state]}. {rerun}, to the end.")
-        for name, digest in stamp.inputs.items():
-            source = Path(os.path.relpath((path.resolve().parent / name).resolve()))
+    for path, stamp in _lineage(paths):
+        unfinished = stamp.state != "finished" and not (allow_limited and stamp.state == "limited")
+        if unfinished and (path in paths or not allow_outdated):
+            raise InputError(f"{path} {_PROBLEMS[stamp.state]}. {_remedy(path, stamp, ', to the end')}")
+        for source, digest in _sources(path, stamp).items():
             if source.is_file() and digest_of(source) != digest:
-                raise InputError(f"{path} is outdated: {source} has changed since. {rerun}.")
-            pending.append(source)
+                problem = f"{path} is outdated: {source} has changed since."
+                if not allow_outdated:
+                    raise InputError(f"{problem} {_remedy(path, stamp)}")
+                warn(f"{problem} To bring it up to date, run {_how_to_run(stamp.step)} again.")
+                break
         if settings.contradict(stamp.settings):
             changed.setdefault(stamp.step, path)
     for step, path in changed.items():
@@ -116,9 +125,30 @@ def require_finished(paths: Iterable[Path], made_by: str, settings: Settings, *,
         )
 
 
+def _lineage(paths: Iterable[Path]) -> Iterator[tuple[Path, Stamp]]:
+    """These files and all that they were made from, nearest first, as far as they have stamps."""
+    pending, seen = list(paths), set()
+    while pending:
+        path = pending.pop(0)
+        if path not in seen and (stamp := _read(path)):
+            seen.add(path)
+            yield path, stamp
+            pending += _sources(path, stamp)
+
+
+def _sources(path: Path, stamp: Stamp) -> dict[Path, str]:
+    folder = path.resolve().parent
+    return {Path(os.path.relpath((folder / name).resolve())): digest for name, digest in stamp.inputs.items()}
+
+
+def _remedy(path: Path, stamp: Stamp, how_far: str = "") -> str:
+    otherwise = f" Or, to use it as it is, delete {_stamp_path(path)}." if stamp.step == "run" else ""
+    return f"Run {_how_to_run(stamp.step)} first{how_far}.{otherwise}"
+
+
 def _how_to_run(step: str) -> str:
-    if step == "run":
-        return "`labeler run`"
+    if step in _WITHOUT_TARGET:
+        return f"`{_WITHOUT_TARGET[step]}`"
     command = f"labeler {step}" if step in _TARGETS else f"trainer {step}"
     return f"`make {_TARGETS.get(step, step)}` (`{command}`)"
 

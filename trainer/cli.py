@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from labelwright.console import exit_status_of
-from labelwright.errors import missing_extra
+from labelwright.errors import require_extras
 from labelwright.flags import (
     FORMATS,
     Command,
@@ -38,13 +38,14 @@ def _carry_out(arguments: Namespace) -> None:
     # By default PyTorch's idle threads spin, which makes training several times slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     flags = {"paths.out_dir": arguments.out_dir, "seed": getattr(arguments, "seed", None)}
-    settings = load_settings(arguments.config, flags)
+    settings = load_settings(arguments.config, flags, calls_model=False)
     try:
         from trainer.commands import evaluate, predict, train, triage
 
         {"train": train, "eval": evaluate, "predict": predict, "triage": triage}[arguments.command](arguments, settings)
-    except ModuleNotFoundError as error:
-        raise missing_extra("train", error) from None
+    except ModuleNotFoundError:
+        require_extras("train")
+        raise
 
 
 def program() -> Program:
@@ -67,13 +68,13 @@ def _add_train(train: Command) -> None:
     add_folder(train, "output_dir", _DETECTOR)
     add_out_dir(train)
     add_seed(train)
+    add_labelled_by(train, "the labels, where the rows do not say")
     table = train.add_argument_group("with --input")
     add_flag(table, "text_field", "the text to judge", metavar="NAME")
     add_flag(table, "label_field", "the label, or a 0/1 column for each", metavar="NAME", nargs="+", action="extend")
     add_switch(table, "multi_label", "the label field holds any number of labels")
     add_flag(table, "context_field", "what the text replies to", metavar="NAME")
     add_group_field(table, default="the context or text")
-    add_labelled_by(table, "the labels")
     add_encoding(table)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labelwright.console import notice, warn
 from labelwright.errors import InputError
-from labelwright.files import refuse_to_overwrite, write_json
+from labelwright.files import read_records, refuse_to_overwrite, write_json
 from labelwright.layout import Layout, labeled_files
 from labelwright.pipes import STANDARD, as_file
 from labelwright.settings import Settings
@@ -25,11 +25,16 @@ from trainer.rows.sources import TableSource, TurnSource, read_test_rows
 def train(arguments: Namespace, settings: Settings) -> None:
     layout = Layout.of(settings)
     folder = arguments.output_dir or layout.model
-    source = TableSource.of(arguments) or TurnSource(arguments.input_dir or layout.labeled)
+    source = TableSource.of(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
     source.require(settings)
+    if arguments.input and not arguments.output_dir and _holds_turn_model(folder):
+        raise InputError(
+            f"{folder} holds a detector that learned from turns. Name another folder with --output-dir, "
+            "or this one to replace it."
+        )
     provenance = settings.provenance(["train"])
     provenance["recipe"] = {"seed": settings.seed, "source": source.recipe(settings), **review_recipe(source.files[0])}
-    step = StepRun("train", source.files, [folder / manifest.MANIFEST], provenance)
+    step = StepRun(source.step, source.files, [folder / manifest.MANIFEST], provenance)
     if step.is_up_to_date():
         print(f"{folder} is up to date.")
         return
@@ -58,6 +63,11 @@ def evaluate(arguments: Namespace, settings: Settings) -> None:
     output = arguments.output or layout.report
     if output.suffix.lower() != ".json":
         raise InputError(f"--output names the JSON report, and the page goes beside it. Try {output.stem}.json.")
+    if model.fields and not arguments.output and _is_turn_report(output):
+        raise InputError(
+            f"{output} is the report of a detector that learned from turns. Name another file with --output, "
+            "or this one to replace it."
+        )
     page = output.with_suffix(".html")
     step = StepRun("eval", [folder / manifest.MANIFEST, path], [output, page], settings.provenance(["eval"]))
 
@@ -81,7 +91,7 @@ def evaluate(arguments: Namespace, settings: Settings) -> None:
 
 
 def predict(arguments: Namespace, settings: Settings) -> None:
-    folder, _ = _finished_model(arguments, settings)
+    folder, _ = _finished_model(arguments, settings, allow_outdated=True)
     output = None if arguments.output == STANDARD else arguments.output
     refuse_to_overwrite(arguments.input, output)
 
@@ -95,8 +105,8 @@ def predict(arguments: Namespace, settings: Settings) -> None:
 
 
 def triage(arguments: Namespace, settings: Settings) -> None:
-    folder, model = _finished_model(arguments, settings)
-    path = _finished_test_data(arguments, settings, model)
+    folder, model = _finished_model(arguments, settings, allow_outdated=True)
+    path = _finished_test_data(arguments, settings, model, allow_outdated=True)
     output_dir = arguments.output_dir or settings.paths.out_dir / "triage"
     kept, sent = output_dir / "labeled_by_detector.jsonl", output_dir / "for_labeler.jsonl"
     for source in (arguments.input, path):
@@ -113,15 +123,25 @@ def triage(arguments: Namespace, settings: Settings) -> None:
         print(triage_file(detector, held_out, rows, kept, sent, arguments.agreement, arguments.encoding))
 
 
-def _finished_model(arguments: Namespace, settings: Settings) -> tuple[Path, Manifest]:
+def _holds_turn_model(folder: Path) -> bool:
+    return (folder / manifest.MANIFEST).is_file() and not Manifest.read(folder).fields
+
+
+def _is_turn_report(path: Path) -> bool:
+    return path.is_file() and any(not report.get("model", {}).get("fields") for _, report in read_records(path))
+
+
+def _finished_model(arguments: Namespace, settings: Settings, allow_outdated: bool = False) -> tuple[Path, Manifest]:
     folder = arguments.model_dir or Layout.of(settings).model
-    require_finished([folder / manifest.MANIFEST], "train", settings)
+    require_finished([folder / manifest.MANIFEST], "train", settings, allow_outdated=allow_outdated)
     return folder, Manifest.read(folder)
 
 
-def _finished_test_data(arguments: Namespace, settings: Settings, model: Manifest) -> Path:
+def _finished_test_data(
+    arguments: Namespace, settings: Settings, model: Manifest, allow_outdated: bool = False
+) -> Path:
     if model.fields and not arguments.test_data:
         raise InputError("this detector learned from a table. Give --test-data that table, or another like it.")
     path = arguments.test_data or labeled_files(Layout.of(settings).labeled)["test"]
-    require_finished([path], "judge", settings)
+    require_finished([path], "run" if model.fields else "judge", settings, allow_outdated=allow_outdated)
     return path

@@ -27,7 +27,7 @@ Part = TypeVar("Part", bound=BaseModel)
 class InputFormat(BaseModel):
     """How a passage becomes tokens. Saved, so that prediction cuts text exactly as training did."""
 
-    layout: Literal["seeker", "brief"]
+    layout: Literal["seeker", "joined"]
     context_tokens: int
     summary: bool
     context_turns: int

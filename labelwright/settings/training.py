@@ -11,7 +11,7 @@ _MEASURED_PAIRS = dict.fromkeys(["distilroberta-base", "distilbert/distilroberta
 
 class Train(Section):
     encoder: Annotated[str, Field(min_length=1)]
-    layout: Literal["seeker", "brief"]
+    layout: Literal["seeker", "joined"]
     context_tokens: NonNegativeInt
     summary: bool
     dropped_layers: NonNegativeInt

@@ -4,7 +4,9 @@ import random
 import pytest
 
 from labelwright.errors import InputError
+from labelwright.stamps import StepRun
 from tests.trainer.corpus import words, write_rows
+from trainer import Detector
 from trainer.manifest import Fields
 from trainer.rows.examples import Example, Passage
 from trainer.rows.labelled_table import read_table
@@ -12,6 +14,7 @@ from trainer.rows.splitting import split_by_group
 
 SINGLE = Fields(text="text", labels=["label"])
 MULTI = Fields(text="text", labels=["label"], multi_label=True)
+FIELDS = ("--text-field", "text", "--label-field", "label")
 MOODS = {"calm": "okay", "low": "alone", "pushy": "must"}
 
 
@@ -62,6 +65,7 @@ def test_a_single_label_table_trains_and_is_scored_on_its_held_out_groups_only(j
     (prediction,) = job.predict([{"id": "r1", "text": "it must work"}])
     assert (prediction["id"], prediction["top_label"]) == ("r1", "pushy")
     assert prediction["labels"] == {"calm": 0, "low": 0, "pushy": 1}
+    assert Detector.load(job.model).check("it must work").top_label == "pushy"
     assert sum(prediction["scores"].values()) == pytest.approx(1, abs=0.001)
 
 
@@ -130,6 +134,42 @@ def test_numbers_and_flags_mean_the_same_in_every_spelling(tmp_path):
 def test_a_table_that_could_be_misread_is_refused_by_line(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content)
+
+
+def labeler_run(job, state):
+    raw, labels = (write_rows(job.folder / name, reviews(30)) for name in ("raw.jsonl", "labels.jsonl"))
+    StepRun("run", [raw], [labels], {}).mark(state)
+    return raw, labels
+
+
+@pytest.mark.parametrize("state", ["limited", "failed"])
+def test_an_unfinished_run_is_refused_before_training_with_a_way_to_use_it(job, state):
+    _, labels = labeler_run(job, state)
+    refusal = job.fail("train", "--input", labels, *FIELDS)
+    assert f"Run `labeler run` first, to the end. Or, to use it as it is, delete {job.folder}/.labels" in refusal
+    assert not job.model.exists()
+
+
+def test_a_model_keeps_working_with_a_warning_when_its_rows_grow(job):
+    raw, labels = labeler_run(job, "finished")
+    job.succeed("train", "--input", labels, *FIELDS)
+    write_rows(raw, reviews(31))
+    assert "labels.jsonl is outdated" in job.succeed("predict", "--input", raw).err
+    assert "labels.jsonl is outdated" in job.succeed("triage", "--input", raw, "--test-data", labels).err
+    write_rows(labels, reviews(31))
+    StepRun("run", [raw], [labels], {}).mark("limited")
+    assert "run `trainer train --input` again" in job.succeed("predict", "--input", raw).err
+
+
+def test_a_table_replaces_a_model_or_report_of_turns_only_when_told_to(trained):
+    table = write_rows(trained.folder / "t.jsonl", reviews(30))
+    trained.succeed("eval")
+    assert "Name another folder with --output-dir" in trained.fail("train", "--input", table, *FIELDS)
+    trained.succeed("train", "--input", table, *FIELDS, "--output-dir", trained.model)
+    assert "is up to date" in trained.succeed("train", "--input", table, *FIELDS).out
+    assert "Name another file with --output" in trained.fail("eval", "--test-data", table)
+    trained.succeed("eval", "--test-data", table, "--output", trained.folder / "eval_report.json")
+    trained.succeed("eval", "--test-data", table)
 
 
 def test_a_table_needs_its_fields_and_more_than_one_label(job):

@@ -1,3 +1,4 @@
+import csv
 import itertools
 import json
 import os
@@ -59,10 +60,12 @@ def test_scores_are_keyed_by_name_whatever_order_the_rows_list_labels_in(trained
 
 def test_a_text_longer_than_the_encoder_is_cut_and_counted(trained):
     row = turns("new", 1)[0]
-    path = write_rows(trained.folder / "long.jsonl", [{**row, "response": "you must " + "do it " * 50_000}, row])
+    path = write_rows(trained.folder / "long.jsonl", [{**row, "response": "you must " + "do it " * 5_000}, row])
     result = trained.succeed("predict", "--input", path)
     assert "1 rows were longer than the encoder can read" in result.err
     assert [json.loads(line).get("cut") for line in result.out.splitlines()] == [True, None]
+    trained.succeed("predict", "--input", path, "--output", table := trained.folder / "long.csv")
+    assert [row["cut"] for row in csv.DictReader(table.read_text("utf-8-sig").splitlines())] == ["1", "0"]
 
 
 def test_a_score_does_not_depend_on_the_rows_around_it(trained):

@@ -30,7 +30,7 @@ def read(encoder):
     return read
 
 
-@pytest.mark.parametrize("layout", ["seeker", "brief"])
+@pytest.mark.parametrize("layout", ["seeker", "joined"])
 def test_no_budget_cuts_the_response_or_the_last_seeker_message(read, layout):
     chance = random.Random(0)
     for _ in range(100):
@@ -52,21 +52,21 @@ def test_the_oldest_context_goes_first(read):
     assert read(passage, context_tokens=0)[EARLIER] == ""
 
 
-@pytest.mark.parametrize("layout", ["seeker", "brief"])
+@pytest.mark.parametrize("layout", ["seeker", "joined"])
 def test_the_summary_is_read_only_when_asked_for(read, layout):
     passage = Passage("okay", (("seeker", "help"),), summary=("alone",))
     assert "alone" not in read(passage, layout=layout)[EARLIER]
     assert "alone" in read(passage, layout=layout, summary=True)[EARLIER]
 
 
-@pytest.mark.parametrize("layout", ["seeker", "brief"])
+@pytest.mark.parametrize("layout", ["seeker", "joined"])
 def test_evidence_is_found_whatever_its_case_and_spacing(read, layout):
     passage = Passage("so you  must do it", (("seeker", "you must help"),))
     assert read(passage, "You must", layout)["evidence"] == "you must"
     assert read(passage, "not in it", layout)["evidence"] == ""
 
 
-@pytest.mark.parametrize("layout", ["seeker", "brief"])
+@pytest.mark.parametrize("layout", ["seeker", "joined"])
 def test_texts_beyond_the_encoder_keep_the_responses_start_and_the_messages_end(read, layout):
     seen = read(Passage("sorry " + "it " * 500, (("seeker", "a " * 500 + "help"),)), layout=layout)
     assert seen["cut"]

@@ -49,8 +49,30 @@ def test_another_config_file_neither_warns_nor_retrains_unless_its_train_setting
 def test_changed_labels_outdate_the_model_until_it_is_trained_again(trained):
     trained.label(train=turns("other", 3), test=turns("test", 1))
     assert "outdated" in trained.fail("eval")
+    assert "outdated" in trained.succeed("predict", "--input", trained.labelled("test")).err
     assert "Epoch" in trained.succeed("train").err
     assert trained.report()["model"]["rows"] == 12 + 36
+
+
+def test_a_model_whose_training_started_again_does_not_predict(trained):
+    stamp = trained.model / ".detector.json.stamp"
+    stamp.write_text(stamp.read_text().replace('"finished"', '"started"'))
+    assert "did not finish" in trained.fail("predict", "--input", trained.labelled("test"))
+
+
+def test_an_output_of_a_newer_version_is_not_written_over(trained):
+    (trained.folder / ".eval_report.html.stamp").write_text('{"version": 99}')
+    assert ".eval_report.html.stamp is damaged or from a newer Labelwright" in trained.fail("eval")
+    assert [path.name for path in trained.folder.glob("*eval_report*")] == [".eval_report.html.stamp"]
+
+
+def test_turns_that_name_no_model_are_credited_to_whom_the_flag_names(job):
+    rows = [row | {"model": None} for row in turns("train", 1)]
+    job.label(train=rows, val=turns("val", 1), test=[row | {"model": None} for row in turns("test", 1)])
+    job.succeed("train", "--labelled-by", "Ada")
+    report = job.report("--labeled-by", "Bo")
+    assert report["model"]["labelled_by"] == {"Ada": 4, "teacher-1": 4}
+    assert report["test"]["labelled_by"] == {"Bo": 4}
 
 
 def test_failed_rows_are_left_out_and_counted_but_harmless_rows_train(job):
@@ -111,7 +133,7 @@ def test_a_killed_run_resumes_from_its_last_whole_checkpoint_to_the_same_model(t
 def test_fine_tuning_changes_only_the_top_layers_and_takes_thresholds_from_val(job):
     from safetensors.torch import load_file
 
-    job.configure(layout="brief", tuned_layers=1, epochs=4)
+    job.configure(layout="joined", tuned_layers=1, epochs=4)
     job.label(train=turns("train", 45), val=turns("val", 15), test=turns("test", 9))
     job.succeed("train")
     before, after = (load_file(folder / "model.safetensors") for folder in (job.encoder, job.model / "encoder"))
@@ -150,7 +172,7 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
         ({}, "intfloat/e5-small-v2"),
         ({"second_encoder": None}, None),
         ({"encoder": "xlm-roberta-base"}, None),
-        ({"layout": "brief"}, None),
+        ({"layout": "joined"}, None),
         ({"tuned_layers": 2}, None),
         ({"tuned_layers": 2, "second_encoder": "mine"}, "mine"),
     ],
@@ -227,6 +249,12 @@ def test_help_and_the_missing_extra_message_need_no_heavy_package(trained):
     refused = run(*trained.arguments("train", "--seed", 1))
     assert refused.returncode == 2
     assert "the 'train' extra" in refused.stderr
+
+
+def test_another_missing_module_is_not_blamed_on_the_extra(job, monkeypatch):
+    monkeypatch.setitem(sys.modules, "trainer.commands", None)
+    with pytest.raises(ModuleNotFoundError, match=r"trainer\.commands"):
+        job.run("train")
 
 
 @pytest.mark.parametrize(

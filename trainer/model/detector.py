@@ -38,6 +38,11 @@ class Prediction:
     top_violation: str
     cut: bool
 
+    @property
+    def top_label(self) -> str:
+        """`top_violation`, by the name that it has in the predictions of a model trained on a table."""
+        return self.top_violation
+
 
 class Detector:
     """Scores replies with a model folder that `trainer train` wrote. Needs no LLM and no network.

@@ -56,14 +56,14 @@ class Reader:
         # A one-token sample shows where this tokenizer puts its special tokens, which belong to no sequence.
         word = tokenizer.encode("a", add_special_tokens=False)
         word.truncate(1)
-        sample = tokenizer.post_process(word, word if form.layout == "brief" else None)
+        sample = tokenizer.post_process(word, word if form.layout == "joined" else None)
         numbers = iter(range(2))
         sequences = [None if special else next(numbers) for special in sample.special_tokens_mask]
         self._template = list(zip(sequences, sample.ids, sample.type_ids, strict=True))
         self._room = form.max_tokens - sequences.count(None)
 
     def tokens(self, passage: Passage, evidence: str = "") -> Tokens:
-        return self._together(passage, evidence) if self._form.layout == "brief" else self._apart(passage, evidence)
+        return self._together(passage, evidence) if self._form.layout == "joined" else self._apart(passage, evidence)
 
     def _apart(self, passage: Passage, evidence: str) -> Tokens:
         """A piece each for the text, for the seeker's messages from the last to the first, and for the situation."""

@@ -50,7 +50,7 @@ def _write_scoring_once(output: Path, records: Iterator[dict[str, Any]]) -> None
 
 
 def record_of(prediction: Prediction, model: Manifest) -> dict[str, Any]:
-    top = {_top_key(model): prediction.top_violation}
+    top = {_top_key(model): prediction.top_label}
     cut = {"cut": True} if prediction.cut else {}
     return {**prediction.ids, "scores": prediction.scores, "labels": prediction.labels, **top, **cut}
 
@@ -67,7 +67,8 @@ def _cells(prediction: Prediction, row: InputRow, model: Manifest) -> dict[str, 
         **({context: row.passage.last_seeker_message} if context else {}),
         text: row.passage.text,
     }
-    cells[_top_key(model)] = prediction.top_violation
+    cells[_top_key(model)] = prediction.top_label
+    cells.setdefault("cut", int(prediction.cut))
     for name, value in prediction.labels.items():
         cells[f"label_{name}" if name in cells else name] = value
     return cells | {f"score_{name}": score for name, score in prediction.scores.items()}

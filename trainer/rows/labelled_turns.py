@@ -11,10 +11,10 @@ from trainer.rows.examples import UNNAMED_MODEL, Example, LabelledRows, Passage,
 from trainer.rows.reviewed import Reviewed
 
 
-def read_labelled_turns(path: Path, names: Sequence[str] = ()) -> LabelledRows:
+def read_labelled_turns(path: Path, names: Sequence[str] = (), labelled_by: str | None = None) -> LabelledRows:
     """Every row must carry the same labels: `names`, or else those of the first row."""
-    rows = LabelledRows(names=list(names))
-    for where, turn in _reviewed_turns(path, names):
+    rows, default_source = LabelledRows(names=list(names)), labelled_by or UNNAMED_MODEL
+    for where, turn in _reviewed_turns(path, names, default_source):
         if turn.status != "ok" or not turn.labels:
             rows.left_out["unlabelled" if turn.status == "ok" else turn.status] += 1
             continue
@@ -33,18 +33,18 @@ def read_labelled_turns(path: Path, names: Sequence[str] = ()) -> LabelledRows:
                 origin=turn.meta.origin,
                 evidence="" if turn.evidence_flagged else turn.evidence_span or "",
                 evidence_label=turn.top_violation,
-                labelled_by=turn.model or UNNAMED_MODEL,
+                labelled_by=turn.model or default_source,
             )
         )
     return rows
 
 
-def _reviewed_turns(path: Path, names: Sequence[str]) -> Iterator[tuple[str, LabeledTurn]]:
+def _reviewed_turns(path: Path, names: Sequence[str], default_source: str) -> Iterator[tuple[str, LabeledTurn]]:
     reviewed = Reviewed(path)
     turns = [(where, record, validated(record, LabeledTurn, where)) for where, record in read_records(path)]
     codes = names or next((list(turn.labels) for *_, turn in turns if turn.labels), [])
     for where, record, turn in turns:
-        judged, judge = turn.labels if turn.status == "ok" else None, turn.model or UNNAMED_MODEL
+        judged, judge = turn.labels if turn.status == "ok" else None, turn.model or default_source
         labels, source = reviewed.preferred(record, judged, judge, lambda output: [output[code] for code in codes])
         if source != judge:
             changes: dict[str, Any] = {"status": "ok", "model": source}

@@ -35,7 +35,10 @@ class TrainingData:
 
 
 class TurnSource:
-    def __init__(self, folder: Path) -> None:
+    step = "train"
+
+    def __init__(self, folder: Path, labelled_by: str | None) -> None:
+        self._labelled_by = labelled_by
         self.files = [labeled_files(folder)[split] for split in ("train", "val")]
 
     def require(self, settings: Settings) -> None:
@@ -43,11 +46,12 @@ class TurnSource:
 
     def recipe(self, settings: Settings) -> dict[str, Any]:
         """What shapes the model, besides the files and the `train` settings."""
-        return {"critical": {name: bool(label.premise) for name, label in settings.labels.items() if label.critical}}
+        critical = {name: bool(label.premise) for name, label in settings.labels.items() if label.critical}
+        return {"critical": critical, **({"labelled_by": self._labelled_by} if self._labelled_by else {})}
 
     def read(self, settings: Settings) -> TrainingData:
-        train = _with_rows(read_labelled_turns(self.files[0]), self.files[0])
-        val = read_labelled_turns(self.files[1], train.names)
+        train = _with_rows(read_labelled_turns(self.files[0], (), self._labelled_by), self.files[0])
+        val = read_labelled_turns(self.files[1], train.names, self._labelled_by)
         train.left_out += val.left_out
         splits = filter(Path.is_file, labeled_files(self.files[0].parent).values())
         warn_of_detached(self.files[0], (turn for path in splits for _, turn in read_records(path)))
@@ -55,6 +59,8 @@ class TurnSource:
 
 
 class TableSource:
+    step = "train_table"
+
     def __init__(self, path: Path, fields: Fields, labelled_by: str | None, encoding: str | None) -> None:
         self._encoding = encoding
         self.files, self._fields, self._labelled_by = [path], fields, labelled_by
@@ -82,6 +88,7 @@ class TableSource:
     def require(self, settings: Settings) -> None:
         if not self.files[0].is_file():
             raise InputError(f"{self.files[0]} is not a file. Check the path.")
+        require_finished(self.files, "run", settings)
 
     def recipe(self, settings: Settings) -> dict[str, Any]:
         encoding = {"encoding": self._encoding} if self._encoding else {}
@@ -105,7 +112,7 @@ def read_test_rows(
     rows = (
         read_table(path, model.fields, names, labelled_by, encoding)
         if model.fields
-        else read_labelled_turns(path, names)
+        else read_labelled_turns(path, names, labelled_by)
     )
     if not rows.examples:
         raise InputError(f"{path} has no labelled rows ({rows.describe_left_out()}). Label more, or check the path.")
