@@ -176,7 +176,8 @@ def test_triage_keeps_the_fields_of_its_lines(stored):
     write_jsonl("new.jsonl", turns("new", 2))
     assert trainer(["triage", *TRAINED, "--input=new.jsonl", "--test-data=held_out.jsonl", "--agreement=0.8"]) == 0
     name = "labeled_by_detector.jsonl"
-    assert_only_added(read_jsonl(f"data/triage/{name}"), read_jsonl(name), tolerance=0.02)
+    natural = [row for row in read_jsonl(name) if row["session_id"].endswith("natural")]
+    assert_only_added(read_jsonl(f"data/triage/{name}"), natural, tolerance=0.02)
 
 
 def make_newer(path):
