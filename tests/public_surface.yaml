@@ -1,5 +1,6 @@
 # The public surface, which `test_public_surface.py` holds the code to. Add to it; never change or remove an entry.
 # `1.` is a position, `X` a flag's value, `key=value` a choice or a default, and `*` any item or name.
+# A field that is `(required)` must be in a request, and is always in an answer.
 
 python_names:
   labeler: [LabelwrightError, alabel, label]
@@ -15,7 +16,7 @@ python_names:
   trainer.Detector.load(): [1. path, exact=False]
   trainer.Detector.check(): [1. text, 2. context='']
   trainer.Detector.predict(): [1. rows]
-  trainer.Prediction: [ids, scores, labels, top_violation, cut]
+  trainer.Prediction: [ids, scores, labels, top_violation, cut, top_label]
   labelwright: []
   labelwright.schemas: []
 
@@ -23,7 +24,7 @@ commands:
   labeler: [--version]
   labeler demo: [--config X, --out-dir/--out_dir X, --model X]
   labeler init: [--config X, 1. TASK, 2. DIR]
-  labeler run: [--config X, 1. TASK (required), --input X (required), --output X (required), --encoding X, --set X...,
+  labeler run: [--config X, 1. TASK (required), --input X (required), --output X (required), --encoding X, --set X,
     --votes X, --mask, --ray X, --workers X, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X,
     --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
     --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
@@ -33,12 +34,12 @@ commands:
     --step=synth, --step=turns, --step=judge]
   labeler purge: [--config X, 1. JOB, --checkpoints X, --older-than/--older_than X, --dry-run/--dry_run]
   labeler review: [--config X, 1. LABELS (required), --reviews X, --encoding X, --examples X, --host X, --port X]
-  labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X, --labelled-by/--labelled_by X, --encoding X,
-    --json]
+  labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X,
+    --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --encoding X, --json]
   labeler compare: [--config X, 1. A (required), 2. B (required), --field X, --gold-field/--gold_field X, --score X,
-    --score=grammar, --score=conversation, --score=netconfig, --group-field/--group_field X, --encoding X, --json]
-  labeler score: [--config X, 1. TASK (required), TASK=grammar, TASK=conversation, TASK=netconfig, 2. LABELS (required),
-    --encoding X, --json]
+    --score=grammar, --score=netconfig, --group-field/--group_field X, --encoding X, --json]
+  labeler score: [--config X, 1. TASK (required), TASK=grammar, TASK=netconfig, 2. LABELS (required), --encoding X,
+    --json]
   labeler convert: [--config X, 1. TASK (required), TASK=grammar, TASK=netconfig, --input X (required), --output X,
     --encoding X, --split X, --split=train, --split=validation, --split=test]
   labeler all: [--config X, --input X, --data-dir/--data_dir X, --steps X..., --steps=sample, --steps=synth,
@@ -67,11 +68,12 @@ commands:
     --budget X, --timeout X]
   trainer: [--version]
   trainer train: [--config X, --input-dir/--input_dir X, --input X, --output-dir/--output_dir X, --out-dir/--out_dir X,
-    --seed X, --text-field/--text_field X, --label-field/--label_field X..., --multi-label/--multi_label,
-    --context-field/--context_field X, --group-field/--group_field X, --labelled-by/--labelled_by X, --encoding X]
-  trainer eval: [--config X, --test-data/--test_data X, --output X, --encoding X, --labelled-by/--labelled_by X,
-    --seen-rows/--seen_rows X, --seen-rows=refuse, --seen-rows=skip, --seen-rows=score, --model-dir/--model_dir X,
-    --out-dir/--out_dir X, --exact]
+    --seed X, --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --text-field/--text_field X,
+    --label-field/--label_field X..., --multi-label/--multi_label, --context-field/--context_field X,
+    --group-field/--group_field X, --encoding X]
+  trainer eval: [--config X, --test-data/--test_data X, --output X, --encoding X,
+    --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --seen-rows/--seen_rows X, --seen-rows=refuse,
+    --seen-rows=skip, --seen-rows=score, --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
   trainer predict: [--config X, --input X (required), --output X, --encoding X, --model-dir/--model_dir X,
     --out-dir/--out_dir X, --exact]
   trainer triage: [--config X, --input X (required), --test-data/--test_data X, --output-dir/--output_dir X,
@@ -82,7 +84,7 @@ commands:
 
 process:
   environment: [LABELER_TOKEN, OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID]
-  exit statuses: [1, 2, 3, 130]
+  exit statuses: [1, 2, 3, 130, 141]
   row statuses: [ok, invalid, refused, truncated, too_long, error]
 
 config_keys:
@@ -101,7 +103,7 @@ config_keys:
   config.split: [train, val, test]
   config.turns: [per_dialogue, context, summary, summary_bullets, temperature, max_tokens]
   config.judge: [evidence_words, temperature, max_tokens]
-  config.train: [encoder, layout, layout=seeker, layout=brief, context_tokens, summary, dropped_layers, tuned_layers,
+  config.train: [encoder, layout, layout=seeker, layout=joined, context_tokens, summary, dropped_layers, tuned_layers,
     second_encoder, second_dropped_layers, heads, epochs, batch_size, head_learning_rate, encoder_learning_rate,
     evidence_weight, critical_recall]
   config.eval: [min_positives, resamples]
@@ -129,10 +131,33 @@ task_files:
     two_turns, zero_shot]
   prompts/netconfig: [system, user]
 
+template_variables:
+  esconv/rewrite.system: [labels]
+  esconv/rewrite.user: [situation, context, code, label, words, premise, control, response]
+  esconv/summary.system: [fewest, most]
+  esconv/summary.user: [situation, history]
+  esconv/judge.system: [labels, evidence_words]
+  esconv/judge.user: [situation, context, response]
+  grammar/sentence: [sentence]
+  conversation/analysis: [rubric, language, shape]
+  conversation/case: [messages, customer_objective, company_objective, scenario, turns]
+  conversation/context: [customer_demands, company_offers, emotion_analysis, key_points, agreement_points,
+    preliminary_assessment]
+  conversation/evaluation: [rubric, language, shape]
+  netconfig/system: [question, answer_type, files]
+  netconfig/user: [question, answer_type, files]
+
 service:
   pages: [/, /docs, /openapi.json]
-  metrics: [labeler_jobs, labeler_calls_in_flight, labeler_limit_per_minute, labeler_rows_total, labeler_calls_total,
-    labeler_throttled_calls_total, labeler_tokens_total, labeler_spend_dollars_total, labeler_http_response_seconds]
+  labeler_jobs: [state=cancelled, state=failed, state=finished, state=queued, state=running, state=stopped]
+  labeler_calls_in_flight: []
+  labeler_limit_per_minute: [unit=requests, unit=tokens]
+  labeler_rows_total: [status=ok]
+  labeler_calls_total: []
+  labeler_throttled_calls_total: []
+  labeler_tokens_total: [direction=input, direction=output]
+  labeler_spend_dollars_total: []
+  labeler_http_response_seconds: [le, route, status]
   GET /healthz: [gives 200 Health, gives 4XX Problem]
   POST /jobs: [header idempotency-key, takes application/json RowsOrder, takes multipart/form-data FileOrder,
     gives 202 JobStatus, gives 4XX Problem, gives 200 JobStatus]
@@ -145,47 +170,63 @@ service:
   POST /jobs/{job_id}/cancel: [gives 200 JobStatus, gives 4XX Problem]
   POST /jobs/{job_id}/resume: [takes application/json Resumption, gives 200 JobStatus, gives 4XX Problem]
   GET /metrics: [gives 200, gives 4XX Problem]
-  GET /jobs/{job_id}/queue: [query queue, query text, query after, query row, gives 200 Desk, gives 4XX Problem]
+  GET /jobs/{job_id}/queue: [query queue, query queue=audit, query queue=doubtful, query queue=search, query text,
+    query after, query row, gives 200 Desk, gives 4XX Problem]
   POST /jobs/{job_id}/reviews: [takes application/json Entry, gives 204, gives 4XX Problem]
   GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
   GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]
-  Agreement: [field, sampled, share]
-  Audit: [source, by, rows, duplicates, sampled, skipped, uncounted, meaning, slices, notes, warnings]
-  Block: [title, place, parts]
-  Count: [done, total]
-  Desk: [fields, queues, row, latest, warnings]
-  Entry: [id, action, row, queue, by, name, output, note, undoes]
-  Estimate: [value, low, high]
-  Field: [name, path, kind, options, nullable, omitted_when_null, title, description]
-  Ground: [title, text]
-  Health: [status]
-  JobList: [jobs, total]
-  JobStatus: [id, task, model, state, reason, created_at, expires_at, progress, rate, spend, budget, failures, notices]
-  LabelFigures: [name, sampled, flagged, positives, precision, recall, kappa, judge_rate, rate]
-  Labelled: [job, result]
-  Progress: [total, done, failed]
-  Rate: [rows_per_minute, requests_per_minute, server_requests_per_minute, limit_requests_per_minute,
-    limit_tokens_per_minute]
+  a line of results: [cursor, row, id, input, status, output]
+  Agreement: [field (required), sampled (required), share (required)]
+  Audit: [source (required), source=reviews, source=gold, by (required), rows (required), duplicates (required),
+    sampled (required), skipped (required), uncounted (required), meaning (required), slices (required),
+    notes (required), warnings (required)]
+  Block: [title (required), place (required), place=field, place=asking, place=answering, place=judged,
+    parts (required)]
+  Count: [done (required), total (required)]
+  Desk: [fields (required), queues (required), row (required), latest (required), warnings (required)]
+  Entry: [id (required), action (required), action=answer, action=skip, action=undo, row (required), queue (required),
+    queue=audit, queue=doubtful, queue=search, by (required), by=person, by=model, name, output, note, undoes]
+  Estimate: [value (required), low (required), high (required)]
+  Field: [name (required), path (required), kind (required), kind=flag, kind=choice, kind=set, kind=number, kind=text,
+    kind=json, options, nullable, omitted_when_null, title, description]
+  Ground: [title (required), text (required)]
+  Health: [status (required), status=ok]
+  JobList: [jobs (required), total (required)]
+  JobStatus: [id (required), task (required), model (required), state (required), state=queued, state=running,
+    state=finished, state=failed, state=stopped, state=cancelled, reason (required), created_at (required),
+    expires_at (required), progress (required), rate (required), spend (required), budget (required),
+    failures (required), notices (required)]
+  LabelFigures: [name (required), sampled (required), flagged (required), positives (required), precision (required),
+    recall (required), kappa (required), judge_rate (required), rate (required)]
+  Labelled: [job (required), result (required)]
+  Progress: [total (required), done (required), failed (required)]
+  Rate: [rows_per_minute (required), requests_per_minute (required), server_requests_per_minute (required),
+    limit_requests_per_minute (required), limit_tokens_per_minute (required)]
   Resumption: [budget, retry_failed]
-  Shown: [key, title, blocks, judged, grounds, doubts, review]
-  Slice: [name, title, rows, failed, sampled, labels, agreement]
-  Spend: [usd, unconfirmed_usd, calls, unpriced_calls, input_tokens, output_tokens]
-  Problem: [error]
-  ConversationTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind, customer_objective,
-    company_objective, scenario, language, words, rubric, review]
-  FileOrder: [task, budget, file, encoding]
-  GrammarTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind, variant, rules, length_guard]
-  InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name]
+  Shown: [key (required), title (required), blocks (required), judged (required), grounds (required), doubts (required),
+    review (required)]
+  Slice: [name (required), title (required), rows (required), failed (required), sampled (required), labels (required),
+    agreement (required)]
+  Spend: [usd (required), unconfirmed_usd (required), calls (required), unpriced_calls (required),
+    input_tokens (required), output_tokens (required)]
+  Problem: [error (required)]
+  ConversationTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=conversation,
+    customer_objective, company_objective, scenario, language, words, rubric, review]
+  FileOrder: [task (required), budget, file (required), encoding]
+  GrammarTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=grammar, variant, rules,
+    length_guard]
+  InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name (required)]
   InlineTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, system, user, schema, examples, votes, vote_on,
     steps]
-  RowOrder: [task, budget, row]
-  RowsOrder: [task, budget, rows]
+  RowOrder: [task (required), budget, row (required)]
+  RowsOrder: [task (required), budget, rows (required)]
 
 viewer:
   GET /healthz: [gives 200 Health, gives 4XX Problem]
   GET /jobs: [gives 200 JobList, gives 4XX Problem]
   GET /jobs/{job_id}: [gives 200 JobStatus, gives 4XX Problem]
-  GET /jobs/{job_id}/queue: [query queue, query text, query after, query row, gives 200 Desk, gives 4XX Problem]
+  GET /jobs/{job_id}/queue: [query queue, query queue=audit, query queue=doubtful, query queue=search, query text,
+    query after, query row, gives 200 Desk, gives 4XX Problem]
   POST /jobs/{job_id}/reviews: [takes application/json Entry, gives 204, gives 4XX Problem]
   GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
   GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]

@@ -3,22 +3,31 @@
 import argparse
 import inspect
 import json
+import os
 import re
+import subprocess
+import sys
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from itertools import count
+from pathlib import Path
 from typing import Annotated, Literal, get_args, get_origin, get_type_hints
+from unittest.mock import patch
 
 import pytest
 import yaml
+from prometheus_client.parser import text_string_to_metric_families
 from pydantic import BaseModel
 
 from labeler.tasks import KINDS
 from labeler.tasks.chain import OwnOptions
+from labeler.tasks.definitions import build_task, read_definition
+from labeler.tasks.esconv.prompt import _FIELDS as ESCONV_VARIABLES
 from labeler.tasks.task import Options
+from labeler.tasks.templates import Template
 from labelwright.errors import LabelwrightError
 from labelwright.schemas.status import Status
-from labelwright.settings import Settings
+from labelwright.settings import Settings, load_settings
 from tests.review import moods, viewing
 from tests.service import Server, provider
 from tests.workspace import ROOT, write_jsonl
@@ -87,12 +96,20 @@ def commands(_):
     return found
 
 
-def process(_):
+def status_on_a_closed_pipe(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as pipe:
+        return subprocess.run([sys.executable, "-m", "labeler", "init"], cwd=folder, stdout=pipe).returncode
+
+
+def process(folder):
     files = [path for package in ("labeler", "labelwright", "trainer") for path in (ROOT / package).rglob("*.py")]
     source = "".join(path.read_text(encoding="utf-8") for path in files)
+    statuses = {error.exit_status for error in LabelwrightError.__subclasses__()}
     return {
         "environment": sorted(set(re.findall(r'"((?:OPENAI|LABELER|LABELWRIGHT|TRAINER)_[A-Z_]+)"', source))),
-        "exit statuses": sorted({error.exit_status for error in LabelwrightError.__subclasses__()}),
+        "exit statuses": sorted({*statuses, status_on_a_closed_pipe(folder)}),
         "row statuses": list(get_args(Status)),
     }
 
@@ -130,11 +147,51 @@ def task_files(_):
     return found | {f"prompts/{path.name}": sorted(file.stem for file in path.glob("*.jinja")) for path in folders}
 
 
+def template_variables(folder):
+    """A task tries its templates as it is built. The `tasks_v1` fixture holds it to the variables' values."""
+    found = {
+        f"esconv/{name}.{role}": variables
+        for name, pair in ESCONV_VARIABLES.items()
+        for role, variables in zip(("system", "user"), pair, strict=True)
+    }
+    (folder / "device.xml").write_text("<device/>")
+    for kind in KINDS:
+        definition = read_definition(Path(kind), {"folder": str(folder)} if kind == "netconfig" else {})
+        with patch.object(Template, "render", autospec=True, side_effect=Template.render) as render:
+            build_task(definition, load_settings(None, {}))
+        given = {call.args[0].source: list(call.args[1]) for call in render.call_args_list}
+        found |= {f"{kind}/{name}": given[text] for name, text in definition.prompts.items() if given.get(text)}
+    return found
+
+
+def choices_in(schema):
+    yield from schema.get("enum", [schema["const"]] if "const" in schema else ())
+    for part in filter(None, [*schema.get("anyOf", ()), schema.get("items")]):
+        yield from choices_in(part)
+
+
+def described(name, schema, is_required):
+    return [name + " (required)" * is_required, *(f"{name}={choice}" for choice in choices_in(schema))]
+
+
+def body_of(schema):
+    yield from choices_in(schema)
+    for name, part in schema.get("properties", {}).items():
+        yield from described(name, part, name in schema.get("required", ()))
+
+
+def labels_of(metric):
+    """The values of the timings' labels depend on which requests have been made."""
+    labels = sorted({pair for sample in metric.samples for pair in sample.labels.items()})
+    return list(dict.fromkeys(name if metric.type == "histogram" else f"{name}={value}" for name, value in labels))
+
+
 def routes_in(document):
     def parts(operation):
         for parameter in operation.get("parameters", ()):
             if parameter["in"] != "path":
-                yield f"{parameter['in']} {parameter['name']}" + " (required)" * parameter["required"]
+                name = f"{parameter['in']} {parameter['name']}"
+                yield from described(name, parameter["schema"], parameter["required"])
         for media, body in operation.get("requestBody", {}).get("content", {}).items():
             yield " ".join(["takes", media, *re.findall(r"schemas/(\w+)", str(body))])
         for status, response in operation["responses"].items():
@@ -147,13 +204,15 @@ def routes_in(document):
 def service(folder):
     with provider() as simulator, Server(folder, simulator) as server:
         document = server.start().call("GET", "/openapi.json").json
-        metrics = re.findall(r"# TYPE (labeler_\w+)(?<!_created) ", server.call("GET", "/metrics").body.decode())
+        [result] = server.call("GET", server.submit([{"text": "Fine."}]) + "/results").lines
+        metrics = {
+            metric.name + "_total" * (metric.type == "counter"): labels_of(metric)
+            for metric in text_string_to_metric_families(server.call("GET", "/metrics").body.decode())
+            if metric.name.startswith("labeler_") and not metric.name.endswith("_created")
+        }
         pages = [path for path in ("/", "/docs", "/openapi.json") if server.call("GET", path).status == 200]
-    bodies = {
-        name: [*schema.get("properties", ()), *schema.get("enum", ())]
-        for name, schema in document["components"]["schemas"].items()
-    }
-    return {"pages": pages, "metrics": metrics} | routes_in(document) | bodies
+    bodies = {name: list(body_of(schema)) for name, schema in document["components"]["schemas"].items()}
+    return {"pages": pages} | metrics | routes_in(document) | {"a line of results": list(result)} | bodies
 
 
 def viewer(folder):
@@ -162,7 +221,10 @@ def viewer(folder):
         return routes_in(json.loads(page.call("/openapi.json")[1]))
 
 
-PARTS = {part.__name__: part for part in (python_names, commands, process, config_keys, task_files, service, viewer)}
+PARTS = {
+    part.__name__: part
+    for part in (python_names, commands, process, config_keys, task_files, template_variables, service, viewer)
+}
 
 
 def entries(part):
