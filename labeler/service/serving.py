@@ -25,7 +25,7 @@ from labelwright.errors import InputError
 from labelwright.settings import Settings
 
 # How long a status call waits each time that the engine's thread has the interpreter.
-_SWITCH_SECONDS = 0.002
+_SWITCH_SECONDS = 0.0005
 
 
 def serve(settings: Settings, config_folder: Path, state: Path, host: str, port: int) -> None:
