@@ -14,7 +14,10 @@ from labelwright.errors import InputError
 Flags: TypeAlias = argparse._ActionsContainer
 
 FORMATS = "JSONL, JSON, CSV, TSV, XLSX or Parquet"
-_STATUSES = "Exit status: 0 done, 1 too many failed rows, 2 bad input, 3 stopped and resumable, 130 interrupted."
+_STATUSES = (
+    "Exit status: 0 done, 1 too many failed rows, 2 bad input, 3 stopped and resumable, 130 interrupted, "
+    "141 output closed."
+)
 
 
 class Command(argparse.ArgumentParser):

@@ -89,6 +89,10 @@ class StepRun:
             write_json(_stamp_path(output), stamp.model_copy(update={"state": state}).model_dump())
 
 
+def is_stamped(path: Path) -> bool:
+    return _stamp_path(path).exists()
+
+
 def require_finished(
     paths: Sequence[Path],
     made_by: str,

@@ -18,6 +18,7 @@ from labelwright.errors import InputError
 from labelwright.files import refuse_to_overwrite
 from labelwright.pipes import STANDARD
 from labelwright.settings import restore_settings
+from labelwright.stamps import is_stamped
 
 
 async def export(
@@ -59,5 +60,5 @@ def _require_free(output: Path, inputs: list[Path]) -> None:
     for path in inputs:
         refuse_to_overwrite(path, output)
     # Later steps trust a stamp, which would then vouch for rows that its step did not write.
-    if (output.parent / f".{output.name}.stamp").exists():
+    if is_stamped(output):
         raise InputError(f"{output} is where a run writes its output. Choose another --output, such as so_far.jsonl.")
