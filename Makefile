@@ -85,8 +85,11 @@ status: install ## progress, failures and cost
 test: install ## the tests: no key, no GPU, no download
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3
 
+# Schemathesis caps jsonschema-rs below our lower bound, so it gets an environment of its own.
 test-live: install ## what needs downloads: `transformers serve`, Schemathesis and an install from git
-	$(PIP_INSTALL) 'transformers[serving]' schemathesis
+	$(PIP_INSTALL) 'transformers[serving]'
+	$(PYTHON) -m venv $(VENV)/schemathesis
+	$(VENV)/schemathesis/bin/pip install -qq schemathesis==4.32.5
 	$(BIN)/pytest -q -m live
 
 test-lowest: $(LOWEST)/bounds.txt ## the tests, with every dependency at its lower bound

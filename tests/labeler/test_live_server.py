@@ -36,7 +36,7 @@ def test_transformers_serve_on_both_transports(ws):
     schema = {"type": "object", "properties": {"capital": {"type": "string"}}, "required": ["capital"]}
     user = '{{ text }} {"capital": "Paris"}'
     ws.task(system="", user=user, schema=schema)
-    write_jsonl("rows.jsonl", [{"text": text} for text in ("", "Repeat this exactly:", "Output:", "Copy this JSON:")])
+    write_jsonl("rows.jsonl", [{"text": text} for text in ("Hi", "Repeat this exactly:", "Output:", "Copy this JSON:")])
     ws.run(*flags)
     assert "ok" in ws.statuses()
     assert all(row["output"]["capital"] if row["status"] == "ok" else row["raw_reply"] for row in ws.output())

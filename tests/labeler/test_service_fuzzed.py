@@ -1,7 +1,5 @@
 """Schemathesis against a server of our own. Opt in with `make test-live`."""
 
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +13,7 @@ CHECKS = "not_a_server_error,response_schema_conformance,status_code_conformance
 
 
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(tmp_path):
-    program = shutil.which("schemathesis", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+    program = Path(sys.prefix, "schemathesis/bin/schemathesis")
     with provider() as simulator, Server(tmp_path, simulator) as server:
         job = server.start().submit(rows(5)[1])
         server.ended(job)
