@@ -24,6 +24,7 @@ JOB_TARGETS = {"synth", "label", "train", "eval", "all", "status"}
 
 _FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"\{?# ([\w/]+\.\w+)( #\})?\n")
+_FILE_TOOLS = ("cat", "echo", "cp", "touch")
 _URL = re.compile(r"https?://[\w.:@-]+")
 _SLOW = re.compile(r"^trainer |^from trainer |^python benchmarks/|--ray |local:", re.MULTILINE)
 
@@ -144,7 +145,7 @@ class Reader:
             status = PROGRAMS[program].main([*arguments, "--config", self._quickened(parsed.config)])
             assert status == 0, f"{line}\n{self._capsys.readouterr().err}"
         else:
-            assert program in ("labeler", "python", "cat", "echo"), f"nothing runs `{line}`: see RUN_ELSEWHERE"
+            assert program in ("labeler", "python", *_FILE_TOOLS), f"nothing runs `{line}`: see RUN_ELSEWHERE"
             self._shell(line)
 
     def _quickened(self, given):
