@@ -26,7 +26,7 @@ _FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"\{?# ([\w/]+\.\w+)( #\})?\n")
 _FILE_TOOLS = ("cat", "echo", "cp", "touch")
 _URL = re.compile(r"https?://[\w.:@-]+")
-_SLOW = re.compile(r"^trainer |^from trainer |^python benchmarks/|--ray |local:", re.MULTILINE)
+_SLOW = re.compile(r"^trainer |^from trainer |^python benchmarks/|--ray |local:|data/triage/", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def commands_of_make(arguments):
 class Reader:
     """Runs each command as it is written, but for its hosts and ports, and with `quick` laid over its config.
 
-    Without `is_patient`, commands that train, start Ray or load a model are parsed and not run.
+    Without `is_patient`, commands that train, start Ray, load a model or read what one wrote are parsed and not run.
     """
 
     def __init__(self, ws, monkeypatch, capsys, provider, *, quick, exempt, is_patient):
