@@ -110,6 +110,6 @@ lint: install ## ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: install ## the engine beside its peers; ONLY="cpu limits" runs some parts
+bench: install ## the engine beside its peers; ONLY="cpu grid" runs some parts
 	$(PIP_INSTALL) matplotlib
 	$(BIN)/python -m benchmarks.engine $(ONLY) $(call flag,esconv,DATA)
