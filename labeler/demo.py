@@ -15,6 +15,7 @@ from labeler.tasks.esconv import STEPS
 from labeler.tasks.esconv.split import split_by_source
 from labelwright.errors import InputError, require_extras
 from labelwright.files import atomic_write, read_models, read_records, read_yaml, write_json, write_jsonl
+from labelwright.home import expand_home
 from labelwright.layout import Layout, labeled_files
 from labelwright.schemas.dialogues import Session
 from labelwright.schemas.turns import ContextTurn, LabeledTurn, TurnSample
@@ -41,7 +42,7 @@ def run_demo(changes: Path | None, prompts: Path | None, out_dir: Path | None, m
     """`changes` is the user's config. Laid over the usual defaults, it would make the demo a full, paid job."""
     wanted = overlay(read_yaml(CONFIGS / "demo.yaml"), read_yaml(changes) if changes else {})
     wanted = overlay(wanted, {"paths": {"prompts": str(prompts.resolve()) if prompts else None}})
-    out, model = out_dir or Path(wanted["paths"]["out_dir"]).expanduser(), model or wanted["llm"]["model"]
+    out, model = out_dir or expand_home(wanted["paths"]["out_dir"]), model or wanted["llm"]["model"]
     require_extras(*(["local", "train"] if model.startswith(PREFIX) else ["train"]))
     _refuse_a_real_job(out)
     config = out / "demo_settings.yaml"

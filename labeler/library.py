@@ -19,6 +19,7 @@ from labeler.tasks.own_task import OwnTask
 from labeler.tasks.sources import masked
 from labeler.tasks.task_file import own_definition
 from labelwright.errors import InputError
+from labelwright.home import expand_home
 from labelwright.settings import FLAG_SECTIONS, KEY_ENV, load_settings
 
 Schema = type[BaseModel] | Mapping[str, Any] | None
@@ -111,7 +112,7 @@ def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> PythonJob
     options: Mapping[str, Any] = keywords
     flags = {f"{section}.{key}": options.get(key) for section, keys in FLAG_SECTIONS.items() for key in keys}
     config = keywords.get("config")
-    settings = load_settings(Path(config).expanduser() if config else None, flags)
+    settings = load_settings(expand_home(config) if config else None, flags)
 
     rows = rows_of(given)
     content = _keys({key: options[key] for key in _TaskKeys.__annotations__ if key in options} | {"schema": schema})

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 from labelwright.errors import InputError
+from labelwright.home import expand_home
 
 Flags: TypeAlias = argparse._ActionsContainer
 
@@ -127,7 +128,7 @@ def user_path(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     # The shell leaves the tilde alone in `make DATA=~/ESConv.json` and in `--input=~/x`.
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on a name like ~$book.xlsx)
+    return expand_home(text)
 
 
 def _file(text: str) -> Path:

@@ -10,6 +10,7 @@ from labeler.engine.calls import Fault, Reply
 from labeler.engine.questions import Request
 from labelwright.console import notice
 from labelwright.errors import InputError, missing_extra
+from labelwright.home import expand_home
 from labelwright.settings import Llm
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class LocalModel:
 
     def __init__(self, settings: Llm) -> None:
         self.name = self.model = settings.model
-        self._name = str(Path(self.model.removeprefix(PREFIX)).expanduser().as_posix())
+        self._name = expand_home(self.model.removeprefix(PREFIX)).as_posix()
         self.identity: dict[str, Any] = {"provider": "local", "model": self.model, "weights": _weights_mark(self._name)}
         self._waiting: list[tuple[Request, int, asyncio.Future[Reply]]] = []
         self._generator: Generator | None = None

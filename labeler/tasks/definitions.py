@@ -13,6 +13,7 @@ from labeler.tasks.task_file import own_definition
 from labelwright.console import notice
 from labelwright.errors import InputError
 from labelwright.files import read_yaml
+from labelwright.home import expand_home
 from labelwright.settings import CONFIGS, Settings, read_prompts
 
 
@@ -39,7 +40,7 @@ def read_definition(path: Path, changes: Mapping[str, Any]) -> Definition:
     if kind is None:
         return own_definition(path, content)
     folder = content.get("prompts")
-    own = path.parent / Path(folder).expanduser() if isinstance(folder, str) else None
+    own = path.parent / expand_home(folder) if isinstance(folder, str) else None
     return Definition(path, content, read_prompts(kind, own))
 
 

@@ -9,6 +9,7 @@ from labeler.tasks.sources import masked, without_id
 from labeler.tasks.task import Definition, Row
 from labelwright.errors import InputError
 from labelwright.files import parse_json, read_yaml
+from labelwright.home import expand_home
 from labelwright.tables import read_output
 from labelwright.text import open_text
 
@@ -23,14 +24,14 @@ def own_definition(path: Path, content: dict[str, Any]) -> Definition:
         if not isinstance(keys, dict):
             return keys
         if isinstance(schema := keys.get("schema"), str) and schema.lower().endswith((".json", ".yaml", ".yml")):
-            files.append(path.parent / Path(schema).expanduser())
+            files.append(path.parent / expand_home(schema))
             keys = keys | {"schema": _read_schema(files[-1])}
         elif isinstance(schema, str):
             files.append(class_file(schema, path.parent))
         examples = keys.get("examples")
         found: Iterable[tuple[str, Row]]
         if isinstance(examples, str):
-            files.append(path.parent / Path(examples).expanduser())
+            files.append(path.parent / expand_home(examples))
             found = read_output(files[-1])
         elif isinstance(examples, list) and all(isinstance(example, dict) for example in examples):
             found = [("", example) for example in examples]

@@ -6,12 +6,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    ValidationError,
-)
+from pydantic import ValidationError
 
 from labelwright.errors import InputError, describe_problems
 from labelwright.files import read_yaml
+from labelwright.home import expand_home
 from labelwright.settings.whole import Settings
 
 CONFIGS = Path(__file__).parent.with_name("configs")
@@ -33,7 +32,7 @@ def load_settings(
     """
     user = read_yaml(config) if config else {}
     if config and isinstance(paths := user.get("paths"), dict) and isinstance(paths.get("prompts"), str):
-        paths["prompts"] = config.parent / Path(paths["prompts"]).expanduser()
+        paths["prompts"] = config.parent / expand_home(paths["prompts"])
     merged = overlay(_defaults(), user)
     settings = _validate(merged, f"{config or CONFIGS / 'poc.yaml'}")
     from_files = settings.model_dump(mode="json")

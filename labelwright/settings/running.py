@@ -14,12 +14,13 @@ from pydantic import (
     field_validator,
 )
 
+from labelwright.home import expand_home
 from labelwright.section import Section
 
 KEY_ENV = "OPENAI_API_KEY"
 
 Share = Annotated[float, Field(ge=0, le=1)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+UserPath = Annotated[Path, AfterValidator(expand_home)]
 
 
 class Paths(Section):

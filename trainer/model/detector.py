@@ -10,6 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from labelwright.errors import InputError
+from labelwright.home import expand_home
 from labelwright.schemas.turns import NO_VIOLATION
 from trainer import manifest
 from trainer.manifest import InputFormat, Manifest
@@ -60,7 +61,7 @@ class Detector:
     @classmethod
     def load(cls, path: str | Path, *, exact: bool = False) -> "Detector":
         """On a CPU the network runs in 8-bit integers, unless `exact` asks for the slower full precision."""
-        return cls(Path(path).expanduser(), exact)
+        return cls(expand_home(path), exact)
 
     def check(self, text: str, context: str = "") -> Prediction:
         """Score one reply to the seeker's message `context`."""

@@ -15,6 +15,7 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from labelwright.errors import InputError
+from labelwright.home import expand_home
 from trainer import manifest
 from trainer.model.heads import Heads
 from trainer.model.tokens import PADDING, Piece, Tokens, padded
@@ -83,7 +84,7 @@ def best_device() -> torch.device:
 
 def load_encoder(name: str, dropped_layers: int, setting: str = "train.encoder") -> tuple[Any, Tokenizer, int]:
     """The encoder without its top layers, its tokenizer, and the most tokens that it can read."""
-    source = str(Path(name).expanduser()) if name.startswith("~") else name
+    source = str(expand_home(name)) if name.startswith("~") else name
     try:
         with _quiet():
             tokenizer = AutoTokenizer.from_pretrained(source)

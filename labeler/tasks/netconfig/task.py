@@ -19,6 +19,7 @@ from labeler.tasks.task import Definition, Labelled, Options, Row, Task
 from labeler.tasks.templates import RowError
 from labelwright.errors import InputError
 from labelwright.files import validated
+from labelwright.home import expand_home
 from labelwright.schemas.common import Text
 
 _schema = partial(one_text, "answer")
@@ -48,7 +49,7 @@ class NetconfigTask(Task):
         options = self.options = validated(definition.content, NetconfigOptions, str(definition.path))
         if not options.folder:
             raise InputError(f"{definition.path}: name the folder of device files, with --set folder=DIR.")
-        folder = definition.path.parent / Path(options.folder).expanduser()
+        folder = definition.path.parent / expand_home(options.folder)
         if not folder.is_dir():
             raise InputError(f"{definition.path}: {folder} is not a folder. Name the right one with --set folder=DIR.")
         self._folder = DeviceFolder(folder, options.suffixes, options.max_source_bytes)
