@@ -81,7 +81,7 @@ class Manifest(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
-    version: Literal[2] = 2
+    version: Literal[2, 3] = 2
     student: str | None = None
     parts: list[PartName] | None = None
     encoder: str = ""

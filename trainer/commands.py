@@ -35,7 +35,8 @@ def train(arguments: Namespace, settings: Settings) -> None:
     folder = arguments.output_dir or layout.model
     source = _table_source(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
     source.require(settings)
-    is_table, student = isinstance(source, TableSource), choose_student(settings.train.student, source.rows)
+    is_table = isinstance(source, TableSource)
+    student = choose_student(settings.train, source.rows, has_context=bool(arguments.context_field))
     if not arguments.output_dir and (folder / MANIFEST).is_file():
         _require_same_kind(folder, bool(read_manifest(folder).fields), is_table, "folder with --output-dir")
     place, config = ModelFolder(folder, source.step, source.files), snapshot(settings, ["train"])

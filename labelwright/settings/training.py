@@ -8,9 +8,12 @@ from labelwright.settings.section import Section
 
 _MEASURED_PAIRS = dict.fromkeys(["distilroberta-base", "distilbert/distilroberta-base"], "intfloat/e5-small-v2")
 
+Layers = Annotated[list[PositiveInt], Field(min_length=1)]
+
 
 class Train(Section):
     student: str
+    table_encoders: Annotated[dict[str, Layers], Field(min_length=1)] | Literal["auto"]
     encoder: Annotated[str, Field(min_length=1)]
     layout: Literal["seeker", "joined"]
     context_tokens: NonNegativeInt

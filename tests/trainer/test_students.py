@@ -33,11 +33,11 @@ def test_a_new_student_is_trained_scored_and_used_by_the_name_in_its_folder(quic
     assert "Certified" in quick.succeed("triage", "--input", table, "--test-data", table, "--agreement", 0.8).out
 
 
-@pytest.mark.parametrize("flags", [(), ("--multi-label",)])
-def test_nothing_about_a_table_speaks_of_dialogues(job, flags):
+@pytest.mark.parametrize(("student", "flags"), [("token_heads", ()), ("classifier", ("--multi-label",))])
+def test_nothing_about_a_table_speaks_of_dialogues(job, student, flags):
     rows = [row | {"asked": f"about {n}"} for n, row in enumerate(reviews(80))]
     table, job_files = write_rows(job.folder / "t.jsonl", rows), ("eval_report.html", "models/detector/README.md")
-    job.configure(epochs=1)
+    job.configure(epochs=1, student=student, table_encoders={str(job.encoder): [2]})
     results = [
         job.succeed("train", "--input", table, *FIELDS, "--context-field", "asked", *flags),
         job.succeed("eval", "--test-data", table),
@@ -138,7 +138,7 @@ def test_a_stored_model_of_a_table_gives_its_stored_predictions(exact):
 
 @pytest.mark.parametrize("name", [name for name, (rows, _) in STUDENTS.items() if rows == "table"])
 def test_a_student_predicts_the_same_when_fitted_loaded_and_saved_again(job, name):
-    job.configure(epochs=1)
+    job.configure(epochs=1, table_encoders={str(job.encoder): [2]})
     manifest = read_manifest(STORED / "table_model_v2").model_copy(update={"student": name})
     manifest = Manifest(**manifest.model_dump(include=set(Manifest.model_fields)))
     rows = [Example(Passage(row["text"]), frozenset([row["label"]]), row["author"]) for row in reviews(40)]

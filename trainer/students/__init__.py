@@ -4,18 +4,35 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from labelwright.errors import InputError, LabelwrightError
+from labelwright.settings import Train, load_settings
 from labelwright.student import Manifest, Student
 from trainer.model_folder import current, read_manifest
 
 # By name: the rows that it learns from, and its class. The first for each kind of rows is the default.
 STUDENTS = {
     "detector": ("turns", "trainer.students.detector.student:DialogueDetector"),
+    "classifier": ("table", "trainer.students.classifier.student:Classifier"),
     "token_heads": ("table", "trainer.students.classifier.token_heads:TokenHeads"),
 }
+# The classifier reads none of these, so a config that changes one is asking for the student that does.
+_TOKEN_HEADS_KEYS = (
+    "encoder",
+    "layout",
+    "dropped_layers",
+    "tuned_layers",
+    "second_encoder",
+    "second_dropped_layers",
+)
 
 
-def choose_student(wanted: str, rows: str) -> str:
-    """The name of the student that the `train.student` setting asks for."""
+def choose_student(recipe: Train, rows: str, *, has_context: bool = False) -> str:
+    """The name of the student that the `train` settings ask for."""
+    wanted = recipe.student
+    if (wanted, rows, recipe.table_encoders) == ("auto", "table", "auto"):
+        default = load_settings(calls_model=False).train
+        # On replies to a context, only the dialogue model's method has been measured.
+        if has_context or any(getattr(recipe, key) != getattr(default, key) for key in _TOKEN_HEADS_KEYS):
+            return "token_heads"
     suited = [name for name, (learns_from, _) in STUDENTS.items() if learns_from == rows]
     if wanted not in ("auto", *suited):
         raise InputError(f"train.student: '{wanted}' cannot learn from these rows. Choose auto, {', '.join(suited)}.")

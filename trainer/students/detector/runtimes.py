@@ -53,8 +53,8 @@ class Compiled:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._encoder = _session(folder / manifest.COMPILED_ENCODER)
-        self._heads = _session(folder / manifest.COMPILED_HEADS)
+        self._encoder = open_session(folder / manifest.COMPILED_ENCODER)
+        self._heads = open_session(folder / manifest.COMPILED_HEADS)
         # The export drops an input that the encoder does not read.
         self._reads = [entry.name for entry in self._encoder.get_inputs()]
 
@@ -94,14 +94,14 @@ class FullPrecision:
         return logits
 
 
-def _session(path: Path) -> Any:
+def open_session(graph: Path | bytes) -> Any:
     import onnxruntime  # type: ignore[import-untyped]
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _has_gpu() -> bool:

@@ -1,0 +1,182 @@
+"""The default student for a table."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from labelwright.settings import load_settings
+from tests.trainer.corpus import read_rows, reviews, words, write_rows
+from tests.workspace import ROOT
+from trainer import Detector
+from trainer.students import choose_student
+from trainer.students.classifier.blending import Blend
+from trainer.students.classifier.encoders import ENGLISH, MULTILINGUAL, Encoder, EncoderInfo, Reader, encoders_for
+
+STORED = ROOT / "tests/trainer/stored"
+FIELDS = ("--text-field", "text", "--label-field", "label")
+
+
+def train(job, rows, *flags, run="succeed", **recipe):
+    job.configure(**{"table_encoders": {str(job.encoder): [1, 3]}, "epochs": 3, **recipe})
+    return getattr(job, run)("train", "--input", write_rows(job.folder / "t.jsonl", rows), *FIELDS, *flags)
+
+
+def manifest_of(job):
+    return json.loads((job.model / "detector.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "student"),
+    [
+        ({}, "classifier"),
+        ({"epochs": 2, "heads": 3, "encoder": "distilroberta-base"}, "classifier"),
+        ({"encoder": "mine"}, "token_heads"),
+        ({"tuned_layers": 2}, "token_heads"),
+        ({"second_encoder": None}, "token_heads"),
+        ({"student": "token_heads"}, "token_heads"),
+        ({"encoder": "mine", "table_encoders": {"other": [2]}}, "classifier"),
+    ],
+)
+def test_a_table_gets_the_student_that_reads_its_settings(tmp_path, recipe, student):
+    (tmp_path / "config.yaml").write_text(json.dumps({"train": recipe}))
+    settings = load_settings(tmp_path / "config.yaml").train
+    assert choose_student(settings, "table") == student
+    assert choose_student(settings.model_copy(update={"student": "auto"}), "turns") == "detector"
+    with_context = "classifier" if "table_encoders" in recipe else "token_heads"
+    assert choose_student(settings, "table", has_context=True) == with_context
+
+
+@pytest.mark.parametrize(
+    ("texts", "encoders"),
+    [
+        (["Where is my card? 😀", "I can\u2019t log in to the app", "Refund for order 1234, please"], ENGLISH),
+        (["카드가 아직 안 왔어요", "app 로그인이 안 돼요"], MULTILINGUAL),
+        (["我的卡还没到"], MULTILINGUAL),
+        (["Mi tarjeta no ha llegado", "Quiero cambiar la clave de mi cuenta por favor"], MULTILINGUAL),
+        (["Meine Karte ist noch nicht da", "Ich kann mich in der App nicht anmelden"], MULTILINGUAL),
+        (["Where is my card?"] * 9000 + ["Где моя карта?"] * 1000, MULTILINGUAL),
+        (["12", "?"], MULTILINGUAL),
+    ],
+)
+def test_the_encoders_suit_the_language(texts, encoders):
+    assert encoders_for(texts) == encoders
+
+
+def test_it_learns_a_table_into_a_folder_that_stands_alone(job, tmp_path):
+    mine = shutil.copytree(job.encoder, tmp_path / "e5-small-mine")
+    result = train(job, reviews(200), table_encoders={str(mine): [2], str(job.encoder): [1, 3]})
+    assert "would change the labels of 0 of" in result.err
+    assert [network["prefix"] for network in manifest_of(job)["networks"]] == ["query: ", ""]
+    shutil.rmtree(mine)
+    report = job.report("--test-data", job.folder / "t.jsonl")
+    assert (report["model"]["student"], report["baseline"]["name"]) == ("classifier", "TF-IDF baseline")
+    assert min(report["accuracy"], report["baseline"]["accuracy"]) > 0.9
+    assert {path.suffix for path in job.model.rglob("[!.]*") if path.is_file()} == {
+        *(".json", ".md", ".onnx", ".safetensors")
+    }
+    texts = [{"text": "it must work"}, {"text": "me alone " * 200}, {"text": "must </s> [SEP] \U0001f600"}]
+    together = job.predict(texts)
+    assert [(row["top_label"], row.get("cut", False)) for row in together[:2]] == [("pushy", False), ("low", True)]
+    assert [job.predict([text])[0]["scores"] for text in texts] == [row["scores"] for row in together]
+
+
+def test_the_heads_alone_learn_from_the_context_and_the_text(job):
+    chance, rows = random.Random(0), []
+    for _ in range(240):
+        asked, said = chance.choice(["alone", "okay"]), chance.choice(["must", "sorry"])
+        tags = ["low"] * (asked == "alone") + ["pushy"] * (said == "must")
+        rows.append({"asked": f"{words(chance, 3)} {asked}", "text": f"{said} {words(chance, 3)}", "label": tags})
+    train(job, rows, "--context-field", "asked", "--multi-label", epochs=8)
+    manifest = manifest_of(job)
+    assert all(label["threshold"] != 0.5 for label in manifest["labels"].values())
+    manifest["blend"]["weights"][-1] = 0
+    (job.model / "detector.json").write_text(json.dumps(manifest))
+    predictions = Detector.load(job.model).predict(rows)
+    given = [[name for name in ("low", "pushy") if row.labels[name]] for row in predictions]
+    assert np.mean([own == row["label"] for own, row in zip(given, rows, strict=True)]) > 0.9
+
+
+def test_a_thousand_classes_train_though_some_have_one_row(job):
+    chance = random.Random(0)
+    names = ["".join(chance.choices("bcdfghjklm", k=8)) for _ in range(1000)]
+    rows = [{"text": f"{name} {n}", "label": name} for name in names[:20] for n in range(30)]
+    rows += [{"text": name, "label": name} for name in names[20:]]
+    train(job, rows, epochs=1, heads=2, batch_size=128)
+    (prediction,) = job.predict([{"text": f"{names[0]} 99"}])
+    assert (len(prediction["scores"]), prediction["top_label"]) == (1000, names[0])
+
+
+def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch):
+    from trainer.students.detector.checkpoints import Checkpoints
+
+    train(job, reviews(40))
+    unbroken = job.predict(reviews(5, seed=1))
+    shutil.rmtree(job.model)
+    save = Checkpoints.save
+
+    def save_and_stop(self, name, value):
+        save(self, name, value)
+        if name == "heads":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "save", save_and_stop)
+        assert train(job, reviews(40), run="run").status == 130
+    assert "Resuming after epoch 1 of 3" in train(job, reviews(40)).err
+    assert job.predict(reviews(5, seed=1)) == unbroken
+
+
+@pytest.mark.parametrize("family", ["Bert", "Roberta", "XLMRoberta", "Camembert"])
+def test_a_compiled_encoder_gives_the_states_of_its_original(encoder, family):
+    import torch
+    import transformers
+    from tokenizers import Tokenizer
+
+    from trainer.students.classifier.compiling import compile_encoder
+
+    torch.manual_seed(0)
+    shape = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 64}
+    config = getattr(transformers, f"{family}Config")(vocab_size=50, initializer_range=0.15, **shape)
+    original, rows = transformers.AutoModel.from_config(config).eval(), torch.randint(2, 50, (9, 20)).tolist()
+    info = EncoderInfo(name=family, layers=[1, 3], prefix="", max_tokens=20)
+    reader = Reader(info, Tokenizer.from_file(str(encoder / "tokenizer.json")))
+    (states,) = Encoder(reader, compile_encoder(original, info.layers, rows[1:])).states(rows[:1])
+    by_layer = original(torch.tensor(rows[:1]), output_hidden_states=True).hidden_states
+    assert np.abs(states - torch.cat([by_layer[1][0], by_layer[3][0]], dim=1).detach().numpy()).mean() < 0.05
+
+
+def test_an_encoder_that_cannot_serve_is_refused_by_its_setting(job, tmp_path):
+    other = shutil.copytree(job.encoder, tmp_path / "other")
+    (other / "config.json").write_text((other / "config.json").read_text().replace('"gelu"', '"relu"'))
+    for name, layer, problem in [(job.encoder, 4, "no layer 4"), (other, 1, "Give it as train.encoder")]:
+        refusal = train(job, reviews(20), run="fail", table_encoders={str(name): [layer]})
+        assert "train.table_encoders" in refusal
+        assert problem in refusal
+
+
+@pytest.mark.parametrize("single_label", [True, False])
+def test_the_blend_recovers_true_probabilities_from_overconfident_logits(single_label):
+    chance = np.random.default_rng(0)
+    logits = chance.normal(size=(5000, 4))
+    true = softmax(logits, axis=1) if single_label else expit(logits)
+    truth = chance.multinomial(1, true) == 1 if single_label else chance.random(true.shape) < true
+    models = [3 * logits + [2, 0, 0, 0], chance.normal(size=logits.shape)]
+    assert np.abs(Blend.fit(models, truth, single_label).scores(models, single_label) - true).mean() < 0.015
+
+
+def test_a_stored_classifier_gives_its_stored_predictions_without_torch():
+    stored = STORED / "table_predictions_v3.jsonl"
+    script = """if True:
+        import json, sys
+        from trainer import Detector
+        rows = [json.loads(line)["input"] for line in open(sys.argv[2], encoding="utf-8")]
+        print(json.dumps([row.scores for row in Detector.load(sys.argv[1]).predict(rows)]))
+        assert "torch" not in sys.modules"""
+    printed = subprocess.check_output([sys.executable, "-c", script, STORED / "table_model_v3", stored], cwd=ROOT)
+    assert json.loads(printed) == [pytest.approx(row["scores"], abs=0.02) for row in read_rows(stored)]

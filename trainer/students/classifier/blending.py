@@ -1,0 +1,42 @@
+"""Mixes several models' logits so that the result reads as log-odds: blending and calibration in one fit."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.optimize import minimize
+from scipy.special import log_expit, log_softmax
+
+from trainer.data.examples import Scores, Truth
+from trainer.students.thresholds import probabilities
+
+# How firmly a handful of rows is kept from moving a number. Among classes an offset is mostly noise.
+_PULL, _PULL_ON_CLASS_OFFSETS = 2, 20
+
+
+class Blend(BaseModel):
+    """A label's logit is the weighted sum of the models', plus its offset."""
+
+    weights: list[float]
+    offsets: list[float]
+
+    def scores(self, logits: Sequence[Scores], single_label: bool) -> Scores:
+        return probabilities(np.stack(logits, axis=2) @ self.weights + self.offsets, single_label)
+
+    @classmethod
+    def fit(cls, logits: Sequence[Scores], truth: Truth, single_label: bool) -> Self:
+        """`logits` are of rows that the models had not learned from."""
+        stacked, count, labels = np.stack(logits, axis=2), len(logits), truth.shape[1]
+        start = np.array([1 / count] * count + [0] * labels)
+        pull = np.array([_PULL] * count + [_PULL_ON_CLASS_OFFSETS if single_label else _PULL] * labels)
+
+        def cost_and_slope(guess: Scores) -> tuple[float, Scores]:
+            mixed = stacked @ guess[:count] + guess[count:]
+            fit = log_softmax(mixed, axis=1)[truth] if single_label else log_expit(np.where(truth, mixed, -mixed))
+            errors, moved = probabilities(mixed, single_label) - truth, guess - start
+            slope = np.concatenate([np.tensordot(errors, stacked, 2), errors.sum(axis=0)])
+            return pull @ moved**2 - fit.sum(), slope + 2 * pull * moved
+
+        best = minimize(cost_and_slope, start, jac=True, bounds=[(0, None)] * count + [(None, None)] * labels).x
+        return cls(weights=best[:count].tolist(), offsets=best[count:].tolist())

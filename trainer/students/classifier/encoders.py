@@ -1,0 +1,108 @@
+"""The pretrained encoders: which ones suit a table, and how a compiled one reads texts."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from tokenizers import Tokenizer
+
+from labelwright.student import Passage
+from trainer.students.detector.runtimes import open_session
+
+Floats = NDArray[np.float32]
+
+# By hub name, the layers whose states the heads read. Those above them are thrown away.
+ENGLISH = {"distilbert/distilroberta-base": [3], "sentence-transformers/all-MiniLM-L6-v2": [3, 6]}
+MULTILINGUAL = {"sentence-transformers/paraphrase-multilingual-mpnet-base-v2": [8]}
+
+_GRAPH, _TOKENIZER = "encoder.int8.onnx", "tokenizer.json"
+_MOST_CHARACTERS = 32_000
+_SAMPLED_TEXTS = 5000
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
+
+def encoders_for(texts: Sequence[str]) -> dict[str, list[int]]:
+    """Whatever is not plainly English gets the multilingual encoder, which reads English too."""
+    words = re.findall(r"[^\W\d_]+", " ".join(text[:1000] for text in spread(texts, _SAMPLED_TEXTS)).lower())
+    foreign = sum(len(word) for word in words if not word.isascii())
+    # About half the words of English prose are stop words, and few of another language's are spelled like one.
+    common = sum(word in ENGLISH_STOP_WORDS for word in words)
+    return ENGLISH if foreign <= 0.02 * sum(map(len, words)) and common > 0.25 * len(words) else MULTILINGUAL
+
+
+def spread(texts: Sequence[str], count: int) -> list[str]:
+    """At most `count`, from all over a table that may be sorted."""
+    return list(texts[:: max(1, -(-len(texts) // count))])
+
+
+def sides_of(passages: Sequence[Passage], has_context: bool) -> list[list[str]]:
+    """The rows' texts, and then their contexts if the model reads any."""
+    sides = [[row.text for row in passages]]
+    if has_context:
+        sides.append([" ".join(text for _, text in row.context)[-_MOST_CHARACTERS:] for row in passages])
+    return [[_plain(text[:_MOST_CHARACTERS]) for text in side] for side in sides]
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES).split())
+
+
+class EncoderInfo(BaseModel):
+    name: str
+    layers: list[int]
+    prefix: str
+    max_tokens: int
+
+
+class Tokens(NamedTuple):
+    ids: list[list[int]]
+    cut: list[bool]
+
+
+class Reader:
+    def __init__(self, info: EncoderInfo, tokenizer: Tokenizer) -> None:
+        self.info, self.tokenizer = info, tokenizer
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        # A "</s>" in someone's text is text, not a separator.
+        tokenizer.encode_special_tokens = True
+
+    def tokens(self, texts: Sequence[str], is_context: bool = False) -> Tokens:
+        """A long text keeps its start, and a long context its end."""
+        room = self.info.max_tokens - self.tokenizer.num_special_tokens_to_add(False)
+        tokens = Tokens([], [])
+        for text in texts:
+            encoding = self.tokenizer.encode(self.info.prefix + text, add_special_tokens=False)
+            tokens.cut.append(len(encoding) > room)
+            encoding.truncate(room, direction="left" if is_context else "right")
+            tokens.ids.append(self.tokenizer.post_process(encoding).ids)
+        return tokens
+
+
+class Encoder:
+    """Runs in 8 bits, in training as in prediction, so that the heads learn from the very states that they will get."""
+
+    def __init__(self, reader: Reader, graph: bytes | Path) -> None:
+        self.reader, self._graph, self._session = reader, graph, open_session(graph)
+
+    def states(self, rows: Sequence[Sequence[int]]) -> list[Floats]:
+        """One text to a core. A batch would share one scale, and then a row's score would depend on its neighbours."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with ThreadPoolExecutor(cores) as pool:
+            return list(pool.map(lambda ids: self._session.run(None, {"ids": np.array([ids], np.int64)})[0][0], rows))
+
+    def save(self, folder: Path) -> None:
+        (folder / _GRAPH).write_bytes(self._graph if isinstance(self._graph, bytes) else self._graph.read_bytes())
+        self.reader.tokenizer.save(str(folder / _TOKENIZER), pretty=False)
+
+    @classmethod
+    def load(cls, info: EncoderInfo, folder: Path) -> Self:
+        return cls(Reader(info, Tokenizer.from_file(str(folder / _TOKENIZER))), folder / _GRAPH)
