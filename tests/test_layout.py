@@ -24,6 +24,7 @@ LAYERS = [
 ]
 HTTP = ("aiohttp", "openai", "httpx2")
 FORBIDDEN = {"labeler.engine": ("ray", *HTTP), "labeler.tasks": HTTP, "labeler": ("trainer",)}
+LOADS_STUDENTS = "labeler.runs.students"
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for package in ("labeler", "labelwright", "labelwright/schemas", "trainer")
@@ -66,6 +67,7 @@ def test_no_imports_go_round_in_a_circle():
 def test_what_a_package_may_not_import(package):
     banned = (*FORBIDDEN.get(package, ()), "schemas", "prompts", "tests")
     found = [(module, name) for module in FILES if within(module, package) for name in imports(module)]
+    found = [(module, name) for module, name in found if not (module == LOADS_STUDENTS and within(name, "trainer"))]
     assert found
     assert [(module, name) for module, name in found if any(within(name, each) for each in banned)] == []
 
@@ -73,7 +75,8 @@ def test_what_a_package_may_not_import(package):
 def test_the_labeler_imports_without_torch_or_unix_modules_and_beside_a_users_own_files(tmp_path):
     for name in ("schemas", "prompts"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s module was imported')")
-    blocked = ["ray", "torch", "transformers", "sklearn", "uvloop", "resource", "fcntl"]
+    blocked = ["trainer", "ray", "torch", "transformers", "sklearn", "uvloop", "resource", "fcntl"]
     modules = "labeler.cli.commands, labeler.cli.demo, labeler.cli.quality, labeler.api.label"
+    modules += f", {LOADS_STUDENTS}"
     code = f"import subprocess, sys; sys.modules.update(dict.fromkeys({blocked})); import {modules}"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
