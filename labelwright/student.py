@@ -63,6 +63,43 @@ class Fields(BaseModel):
     multi_label: bool = False
 
 
+class OutputField(BaseModel):
+    """One thing that a model says of a row: `one` class, `any` labels, or a level of an `ordered` scale.
+
+    `values` has its labels, which are the model's score columns from `start` on, each with the value that the rows had
+    for it. Levels rise. `path` leads to the field in a task's output, where that is not its `name` alone.
+    With `flags`, the field holds the first or the second for each label, and not a list of those that apply.
+    """
+
+    name: str
+    kind: Literal["one", "any", "ordered"]
+    start: int = 0
+    values: dict[str, Any]
+    path: list[str] | None = None
+    flags: tuple[Any, Any] | None = None
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + len(self.values))
+
+    @property
+    def is_exclusive(self) -> bool:
+        """Whether a row has exactly one of its labels."""
+        return self.kind != "any"
+
+    @property
+    def classes(self) -> list[str]:
+        """Its labels without the `name=` that they have in a model of several fields."""
+        short = [label.removeprefix(f"{self.name}=") for label in self.values]
+        return short if {*short}.isdisjoint(self.values) else list(self.values)
+
+    @property
+    def levels(self) -> list[float]:
+        """Of an ordered field. Levels that are words count from 1."""
+        values = list(self.values.values())
+        return values if all(type(value) in (int, float) for value in values) else list(range(1, len(values) + 1))
+
+
 class LabelInfo(BaseModel):
     """`threshold` is None for a label that had no positives or no negatives, and so could not be learned."""
 
@@ -87,6 +124,7 @@ class Manifest(BaseModel):
     encoder: str = ""
     labels: dict[str, LabelInfo]
     fields: Fields | None = None
+    output_fields: list[OutputField] = []
     context_turns: int = 0
     files: list[str]
     rows: int
@@ -96,7 +134,17 @@ class Manifest(BaseModel):
 
     @property
     def single_label(self) -> bool:
-        return self.fields is not None and not self.fields.multi_label
+        """Whether a row has exactly one of all the labels."""
+        return self.fields is not None and not self.fields.multi_label and len(self.output_fields) < 2
+
+    @property
+    def outputs(self) -> list[OutputField]:
+        """Its fields, in the order of their columns. A manifest that lists none has one, of all its labels."""
+        if self.output_fields:
+            return self.output_fields
+        name = self.fields.labels[0] if self.fields and len(self.fields.labels) == 1 else "labels"
+        values = {label: label for label in self.labels}
+        return [OutputField(name=name, kind="one" if self.single_label else "any", values=values)]
 
     @property
     def thresholds(self) -> list[float | None]:
@@ -112,7 +160,7 @@ class Manifest(BaseModel):
 class Scored:
     """A row for each passage, and a column for each label in the manifest's order.
 
-    `scores` are probabilities, and a single-label model's add up to 1. `cut` marks the passages that were too long to
+    `scores` are probabilities, and an exclusive field's add up to 1. `cut` marks the passages that were too long to
     be read whole. `baseline` holds the labels that TF-IDF alone gives, if the student has it at hand.
     """
 

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from labelwright.files import Unchanged
-from labelwright.student import Example, Manifest, Passage, Student
+from labelwright.student import Example, Manifest, OutputField, Passage, Student
 from labelwright.terminal import ProgressBar, warn
 from trainer.data import rows_of
 from trainer.data.examples import NewRow, Scores, Truth
-from trainer.students.thresholds import decide
+from trainer.students.thresholds import confidence, decide
 
 NO_LABEL = "None"
 CUT_ROWS = "{:,} rows were longer than the encoder can read, and were cut as in training."
@@ -54,6 +54,35 @@ class Verdicts:
     baseline: Truth | None
     empty: Truth
 
+    @cached_property
+    def confidence(self) -> Scores:
+        """For each row, the model's estimate that all its fields are right. It is 0 for an empty row."""
+        return np.where(self.empty, 0, confidence(self.scores, self.given, self._outputs))
+
+    @cached_property
+    def _outputs(self) -> list[OutputField]:
+        return self.model.outputs
+
+    def output(self, row: int) -> dict[str, Any]:
+        """The row's fields as the labelled rows had them, which for a task's labels is the task's `output`."""
+        output: dict[str, Any] = {}
+        for field in self._outputs:
+            place, value = output, self.value(row, field)
+            *outer, key = ["", *([field.name] if field.path is None else field.path)]
+            for name in outer[1:]:
+                place = place.setdefault(name, {})
+            place |= {key: value} if outer else value or {}
+        return output
+
+    def value(self, row: int, field: OutputField) -> Any:
+        if self.empty[row]:
+            return None
+        given = self.given[row, field.columns].tolist()
+        if field.flags:
+            return {name: field.flags[applies] for name, applies in zip(field.classes, given, strict=True)}
+        chosen = compress(field.values.values(), given)
+        return next(chosen) if field.is_exclusive else list(chosen)
+
     def prediction(self, row: int, ids: Mapping[str, Any]) -> Prediction:
         scores: dict[str, float | None] = dict.fromkeys(self.model.labels)
         labels: dict[str, int | None] = dict.fromkeys(self.model.labels)
@@ -77,7 +106,7 @@ def windows(rows: Iterable[Item]) -> Iterator[list[Item]]:
 def judge(student: Student, passages: Sequence[Passage]) -> Verdicts:
     model, scored = student.manifest, student.predict(passages)
     empty = np.fromiter(map(rows_of(model).is_empty, passages), dtype=bool)
-    given = decide(scored.scores, model.thresholds, model.single_label) & ~empty[:, None]
+    given = decide(scored.scores, model.thresholds, model.outputs) & ~empty[:, None]
     return Verdicts(model, scored.scores, given, scored.cut, scored.baseline, empty)
 
 

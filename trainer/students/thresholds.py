@@ -1,11 +1,10 @@
-"""Chooses thresholds from held-out scores, and applies them."""
+"""From logits to probabilities to labels, field by field, and the thresholds that this takes."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit, logit, softmax
 
-from labelwright.student import Manifest
+from labelwright.student import Manifest, OutputField
 from labelwright.terminal import warn
 from trainer.data.examples import Scores, Truth, some
 
@@ -16,20 +15,24 @@ UNTUNED = 0.5
 CANDIDATES = np.linspace(-6, 6, 241)
 _BLUR = 0.3
 
+# A model's `outputs`. A bool stands for one field of all the columns, and says whether that is exclusive.
+Outputs = Sequence[OutputField] | bool
+
 
 def choose_threshold(scores: Scores, truth: Truth, recall: float | None = None) -> float:
     """The threshold with the best F1, lowered if need be to reach `recall`."""
     if truth.sum() < FEWEST_POSITIVES:
         return UNTUNED
-    best = float(expit(CANDIDATES[np.argmax(f1_of(soft_flags(scores, CANDIDATES[:, None]), truth))]))
+    best = float(_sigmoid(CANDIDATES[np.argmax(f1_of(soft_flags(scores, CANDIDATES[:, None]), truth))]))
     return best if recall is None else min(best, float(np.quantile(scores[truth], 1 - recall, method="lower")))
 
 
 def set_thresholds(model: Manifest, thresholds: Sequence[float], truth: Truth) -> None:
-    """Of the labels that can be learned. `truth` is of the held-out rows that chose them."""
+    """Of the labels that are learned, and decided by one. `truth` is of the held-out rows that chose them."""
     untuned = []
+    by_highest = {name for field in model.outputs if field.is_exclusive for name in field.values}
     for (name, label), threshold, positive in zip(model.labels.items(), thresholds, truth.T, strict=True):
-        if label.threshold is not None:
+        if label.threshold is not None and name not in by_highest:
             label.threshold = threshold
             untuned += [name] if positive.sum() < FEWEST_POSITIVES else []
     if untuned:
@@ -39,14 +42,32 @@ def set_thresholds(model: Manifest, thresholds: Sequence[float], truth: Truth) -
         )
 
 
-def probabilities(logits: Scores, single_label: bool) -> Scores:
-    scores: Scores = softmax(logits, axis=1) if single_label else expit(logits)
-    return scores
+def spans(outputs: Outputs) -> list[tuple[slice, bool]]:
+    """Each field's columns, and whether exactly one of them applies to a row."""
+    if isinstance(outputs, bool):
+        return [(slice(None), outputs)]
+    return [(field.columns, field.is_exclusive) for field in outputs]
+
+
+def probabilities(logits: Scores, single_label: Outputs) -> Scores:
+    parts = [(_softmax if one else _sigmoid)(logits[..., columns]) for columns, one in spans(single_label)]
+    return np.concatenate(parts, axis=-1)
+
+
+# Not scipy's, whose import takes as long as scoring some hundred rows.
+def _sigmoid(logits: Scores) -> Scores:
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
+def _softmax(logits: Scores) -> Scores:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
 
 
 def soft_flags(scores: Scores, cuts: Scores) -> Scores:
     """F1 is a jagged function of the threshold. Blurring each decision finds the broad peak and not a lucky spike."""
-    return np.asarray(expit((logit(scores.clip(1e-9, 1 - 1e-9)) - cuts) / _BLUR))
+    inside = scores.clip(1e-9, 1 - 1e-9)
+    return _sigmoid((np.log(inside) - np.log1p(-inside) - cuts) / _BLUR)
 
 
 def f1_of(flags: Scores, truth: Truth) -> Scores:
@@ -54,8 +75,25 @@ def f1_of(flags: Scores, truth: Truth) -> Scores:
     return np.asarray(2 * flags[:, truth].sum(axis=1) / (flags.sum(axis=1) + truth.sum()))
 
 
-def decide(scores: Scores, thresholds: list[float | None], single_label: bool) -> Truth:
-    """A label without a threshold was never learned, and is never given."""
-    if single_label:
-        return np.asarray(scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1]))
-    return scores >= np.array([np.inf if threshold is None else threshold for threshold in thresholds])
+def decide(scores: Scores, thresholds: list[float | None], outputs: Outputs) -> Truth:
+    """An exclusive field gets its likeliest label. Elsewhere, a label without a threshold is never given."""
+    given = scores >= np.array([np.inf if threshold is None else threshold for threshold in thresholds])
+    for columns, is_exclusive in spans(outputs):
+        if is_exclusive:
+            own = scores[:, columns]
+            given[:, columns] = own.argmax(axis=1)[:, None] == np.arange(own.shape[1])
+    return given
+
+
+def confidence(scores: Scores, given: Truth, outputs: Outputs) -> Scores:
+    """The model's own estimate, for each row, that all it was `given` in these fields is right."""
+    sureness = np.ones(len(scores))
+    for columns, is_exclusive in spans(outputs):
+        own, chosen = scores[:, columns], given[:, columns]
+        sureness *= (own * chosen).sum(axis=1) if is_exclusive else np.where(chosen, own, 1 - own).prod(axis=1)
+    return sureness
+
+
+def expected_level(scores: Scores, field: OutputField) -> Scores:
+    """Of an ordered field, for each row."""
+    return scores[:, field.columns] @ np.array(field.levels, dtype=np.float64)
