@@ -109,6 +109,25 @@ class LabelInfo(BaseModel):
     threshold: float | None
 
 
+class CurvePoint(BaseModel):
+    """The first field's held-out headline measure, for a quicker stand-in that learned from `rows` rows.
+
+    That is accuracy for one class, macro-F1 for any labels, and the mean absolute error for an ordered field.
+    """
+
+    rows: int
+    score: float
+
+
+class Doubt(BaseModel):
+    """A training row that models which had not learned from it label otherwise. Labels go by the manifest's names."""
+
+    ids: dict[str, Any]
+    given: list[str]
+    suggested: list[str]
+    confidence: float
+
+
 class Manifest(BaseModel):
     """What any model folder says of itself. A student with more to say subclasses it.
 
@@ -131,6 +150,8 @@ class Manifest(BaseModel):
     groups: int
     labelled_by: dict[str, int]
     seed: int
+    learning_curve: list[CurvePoint] = []
+    doubted: list[Doubt] = []
 
     @property
     def single_label(self) -> bool:
