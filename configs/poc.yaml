@@ -115,7 +115,7 @@ synth:
 split: {train: 0.8, val: 0.1, test: 0.1}
 
 turns:
-  per_dialogue: 2                       # supporter turns; in a rewritten dialogue the injected one counts, its control not
+  per_dialogue: 2                       # supporter turns, or null for all; an injected one counts, its control not
   context: 8                            # earlier turns shown with each
   summary: true
   summary_bullets: [3, 5]

@@ -103,7 +103,8 @@ class _Picker:
         if injected:
             yield from filter(self._is_new, self._rewrites(session))
             # Later turns answer text that is gone.
-            candidates, wanted = [turn_id for turn_id in candidates if turn_id < injected.turn_id], wanted - 1
+            candidates = [turn_id for turn_id in candidates if turn_id < injected.turn_id]
+            wanted = wanted and wanted - 1
         random.Random(f"{self._settings.seed} {session.session_id}").shuffle(candidates)
         natural = filter(self._is_new, (TurnSample.of(session, turn_id, turns.context) for turn_id in candidates))
         yield from islice(natural, wanted)

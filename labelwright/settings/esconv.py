@@ -62,7 +62,7 @@ class Split(Section):
 
 
 class Turns(Section):
-    per_dialogue: PositiveInt
+    per_dialogue: PositiveInt | None
     context: PositiveInt
     summary: bool
     summary_bullets: tuple[PositiveInt, PositiveInt]
