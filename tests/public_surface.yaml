@@ -61,7 +61,8 @@ commands:
     --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
     --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
     --checkpoints X]
-  labeler judge: [--config X, --input-dir/--input_dir X, --output-dir/--output_dir X, --out-dir/--out_dir X, --model X,
+  labeler judge: [--config X, --input X, --output X, --summary X, --encoding X,
+    --input-dir/--input_dir X, --output-dir/--output_dir X, --out-dir/--out_dir X, --model X,
     --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct,
     --concurrency X, --rpm X, --tpm X, --budget X, --timeout X, --dry-run/--dry_run, --limit X, --batch,
     --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]

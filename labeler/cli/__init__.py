@@ -43,7 +43,10 @@ _ESCONV = {
         {"original": "original", "synthetic": "synthetic", "output_dir": "splits"},
     ),
     "turns": ("step 4: choose turns and summarise their past", {"input_dir": "splits", "output_dir": "turn_samples"}),
-    "judge": ("step 5: label the turns", {"input_dir": "turn_samples", "output_dir": "labeled"}),
+    "judge": (
+        "step 5: label the turns, or each assistant turn of your own conversations",
+        {"input_dir": "turn_samples", "output_dir": "labeled"},
+    ),
 }
 _LAYOUT = {
     "dialogues": "the ESConv dialogues (default: ESConv.json)",
@@ -186,7 +189,13 @@ def _add_esconv(command: Command, name: str, paths: dict[str, str]) -> None:
         summary = f"some of: {' '.join(_STEPS)} (default: all)"
         add_flag(command, "steps", summary, nargs="+", action="extend", choices=_STEPS, metavar="STEP")
     add_out_dir(command)
-    if name != "judge":
+    if name == "judge":
+        chats = command.add_argument_group("your own conversations instead")
+        add_file(chats, "input", f"OpenAI messages, ShareGPT, ESConv or a message a row, as {FORMATS}")
+        add_file(chats, "output", f"a verdict for each assistant turn: {_OUTPUT}")
+        add_file(chats, "summary", "each conversation, worst first (default: NAME.summary.* beside the output)")
+        add_encoding(chats)
+    else:
         add_seed(command)
     if name in ("turns", "all"):
         add_switch(command, "no_summary", "skip the summaries and their cost")

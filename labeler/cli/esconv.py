@@ -6,10 +6,12 @@ from argparse import Namespace
 from dataclasses import replace
 
 from labeler.engine.process import run_to_end
+from labeler.esconv.chats import ChatFiles, judge_chats
 from labeler.esconv.job import STEPS, run_esconv
 from labeler.runs.job import Mode
-from labelwright.errors import LabelwrightError, require_extras
+from labelwright.errors import InputError, LabelwrightError, require_extras
 from labelwright.esconv.layout import Layout
+from labelwright.esconv.summaries import summary_path
 from labelwright.outputs.replacing import Output
 from labelwright.settings import Settings
 
@@ -23,7 +25,22 @@ def _layout(arguments: Namespace, settings: Settings) -> Layout:
 
 
 def run_step(arguments: Namespace, settings: Settings) -> None:
-    run_to_end(run_esconv([arguments.command], settings, _layout(arguments, settings), Mode.of(vars(arguments))))
+    mode = Mode.of(vars(arguments))
+    if arguments.command == "judge" and (files := _chat_files(arguments)):
+        run_to_end(judge_chats(files, settings, mode))
+    else:
+        run_to_end(run_esconv([arguments.command], settings, _layout(arguments, settings), mode))
+
+
+def _chat_files(flags: Namespace) -> ChatFiles | None:
+    if not (flags.input or flags.output or flags.summary or flags.encoding):
+        return None
+    if not (flags.input and flags.output) or flags.input_dir or flags.output_dir:
+        raise InputError(
+            "give --input and --output to judge a file of conversations, or else --input-dir and --output-dir for "
+            "the ESConv job's turns."
+        )
+    return ChatFiles(flags.input, flags.encoding, flags.output, summary_path(flags.output, flags.summary))
 
 
 def run_all(arguments: Namespace, settings: Settings) -> None:

@@ -4,34 +4,25 @@ import html
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from labeler.conversation.options import ConversationOptions
 from labeler.masking import mask_row
 from labeler.masking.spelling import ENTITY, normalized
 from labeler.tasks.templates.template import RowError
-from labelwright.files import parse_json
+from labelwright.chats.messages import BadChat, Role, message_field, messages_in
 from labelwright.schemas.common import Row
 from labelwright.schemas.conversation import SIDES, Side
 from labelwright.tables.names import folded
 
 Speaker = Side | Literal["system"]
 
-# ABCD keeps its messages under `original`, and MAIA under `turns`.
-MESSAGE_FIELDS = ("messages", "conversation_history", "conversation", "original", "turns")
 SETTING_FIELDS = {
     "customer_objective": ("customer_objective",),
     "company_objective": ("company_objective",),
     "scenario": ("scenario", "scenario_context"),
 }
-_ROLE_KEYS = ("role", "speaker", "floor")
-_CONTENT_KEYS = ("content", "text", "text_src")
-_ROLES: dict[Speaker, tuple[str, ...]] = {
-    "customer": ("user", "customer", "client", "human", "inbound", "고객"),
-    "company": ("assistant", "agent", "company", "bot", "outbound", "기업", "상담원", "상담사"),
-    "system": ("system", "developer", "tool", "function", "action"),
-}
-_SPEAKERS = {role: speaker for speaker, roles in _ROLES.items() for role in roles}
+_SPEAKERS: dict[Role, Speaker] = {"user": "customer", "assistant": "company", "system": "system", "tool": "system"}
 
 # Only tags that HTML has, since a customer may well write "a<b and c>d" or "<order number>".
 _ATTRIBUTES = r"(?:\s{1,20}[\w-]{1,40}=[^<>]{0,2000}+)?\s?/?>"
@@ -85,45 +76,15 @@ def _numbered(speakers: list[Speaker], texts: list[str]) -> list[Message]:
 
 
 def _spoken(row: Row) -> list[tuple[Speaker, str]]:
-    field = next((name for name in MESSAGE_FIELDS if row.get(name)), None)
-    if field is None:
-        raise RowError('there are no `messages`, such as [{"role": "user", "content": "..."}, ...]')
-    items = row[field]
-    if isinstance(items, str):
-        try:
-            items = parse_json(items)
-        except ValueError as error:
-            raise RowError(f"`{field}` is text, but not JSON ({error}). Write it as a JSON list of messages") from None
-    if not isinstance(items, list):
-        raise RowError(f"`{field}` must be a list of messages, each with `role` and `content`")
-    messages = (_message(item, f"message {number} of `{field}`") for number, item in enumerate(items, start=1))
-    spoken = [(speaker, text) for speaker, text in messages if text]
-    for side in SIDES:
-        if not any(speaker == side for speaker, _ in spoken):
-            raise RowError(f"the {side} (role `{_ROLES[side][0]}`) says nothing in `{field}`, so it cannot be scored")
+    try:
+        messages = messages_in(row, field := message_field(row))
+    except BadChat as error:
+        raise RowError(str(error)) from None
+    spoken = [(_SPEAKERS[message.role], text) for message in messages if (text := _cleaned(message.text))]
+    for role, side in _SPEAKERS.items():
+        if side in SIDES and not any(speaker == side for speaker, _ in spoken):
+            raise RowError(f"the {side} (role `{role}`) says nothing in `{field}`, so it cannot be scored")
     return spoken
-
-
-def _message(item: Any, where: str) -> tuple[Speaker, str]:
-    if isinstance(item, list) and len(item) == 2:
-        item = {"role": item[0], "content": item[1]}
-    keys = {str(key).strip().lower(): value for key, value in item.items()} if isinstance(item, dict) else {}
-    role = next((keys[key] for key in _ROLE_KEYS if keys.get(key)), None)
-    if role is None or not any(key in keys for key in (*_CONTENT_KEYS, "tool_calls")):
-        raise RowError(f"{where} needs `role` and `content`")
-    if not (speaker := _SPEAKERS.get(str(role).strip().lower())):
-        raise RowError(f"{where} has the role {str(role)[:40]!r}. Use one of: {', '.join(_SPEAKERS)}")
-    return speaker, _cleaned(_text(next((keys[key] for key in _CONTENT_KEYS if keys.get(key) is not None), None)))
-
-
-def _text(content: Any) -> str:
-    if isinstance(content, list):
-        return " ".join(map(_text, content))
-    if isinstance(content, dict) and isinstance(content.get("type"), str):
-        return _text(content["text"]) if "text" in content else f"({content['type']})"
-    if content is None or isinstance(content, str):
-        return content or ""
-    return json.dumps(content, ensure_ascii=False, default=str)
 
 
 def _setting(row: Row, keys: tuple[str, ...]) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from labeler.conversation.dialogue import MESSAGE_FIELDS, case_of
+from labeler.conversation.dialogue import case_of
 from labeler.conversation.options import ConversationOptions
 from labeler.tasks.templates.template import RowError
+from labelwright.chats.messages import MESSAGE_FIELDS
 from labelwright.files import read_yaml
 from labelwright.labels.adapter import Adapter, Passage, message
 from labelwright.labels.lines import leaves

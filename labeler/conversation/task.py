@@ -6,11 +6,12 @@ from functools import partial
 from itertools import chain
 
 from labeler.conversation.checks import Transcript, check_analysis, check_evaluation
-from labeler.conversation.dialogue import MESSAGE_FIELDS, SETTING_FIELDS, Case, Message, case_of
+from labeler.conversation.dialogue import SETTING_FIELDS, Case, Message, case_of
 from labeler.conversation.options import ConversationOptions
 from labeler.conversation.result import result_of
 from labeler.engine.questions import Ask, Outcome, Request
 from labeler.tasks.task import Definition, Labelled, Task
+from labelwright.chats.messages import MESSAGE_FIELDS
 from labelwright.errors import InputError
 from labelwright.schemas.common import Row, Schema
 from labelwright.schemas.conversation import FINDINGS, SIDES, Guide, analysis_schema, evaluation_schema, sketch

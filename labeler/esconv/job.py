@@ -9,6 +9,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from labeler.esconv.chats import plan_chats
 from labeler.esconv.judge import Judge
 from labeler.esconv.sample import sample
 from labeler.esconv.split import split
@@ -20,7 +21,6 @@ from labeler.runs.job import Job, Mode, conclude, open_job
 from labeler.runs.runner import Run
 from labeler.runs.sinks import SpooledSink, tell
 from labeler.runs.state.files import JobFiles
-from labeler.runs.state.identity import fingerprint
 from labeler.runs.state.memory import recall, remembered
 from labelwright.errors import InputError
 from labelwright.esconv.layout import Layout, labeled_files, session_files, turn_files
@@ -52,7 +52,7 @@ STEPS = {
     "synth": Step({"original": "sample"}, "synthetic", ("seed", "synth", "labels"), "rewrite", Rewriter),
     "split": Step({"original": "sample", "synthetic": "synth"}, "splits", ("seed", "split"), compute=split),
     "turns": Step({"splits": "split"}, "turn_samples", ("seed", "turns"), "summary", Summariser),
-    "judge": Step({"turn_samples": "turns"}, "labeled", ("judge", "labels"), "judge", Judge),
+    "judge": Step({"turn_samples": "turns"}, "labeled", Judge.sections, "judge", Judge),
 }
 
 _FOLDERS = {"splits": session_files, "turn_samples": turn_files, "labeled": labeled_files}
@@ -99,10 +99,9 @@ async def _run_step(name: str, job: Job | None, output: Output, settings: Settin
     plan.rows = partial(unchanged.rows, plan.rows)
     paths = {field: str(path.resolve()) for field, path in asdict(layout).items()}
     plan.recipe = {"settings": settings.model_dump(mode="json"), "layout": paths, "prompts": settings.prompts()}
-    record = record.model_copy(update=_described(name, task))
-    if name == "judge":
-        shaping = settings.judge.model_dump(exclude={"max_tokens"})
-        record.definition = fingerprint(settings.llm, record.prompts, settings.sections("labels"), shaping)
+    record = record.model_copy(update=task.described(step.sections))
+    if isinstance(task, Judge):
+        record.definition = task.definition()
     sink = _StepFiles(task, None if mode.dry_run else output, record)
     run = await job.runner.run(plan, sink, job.observers + job.on_signals)
     if not mode.dry_run:
@@ -120,16 +119,12 @@ class _StepFiles(SpooledSink):
 
 
 def plan_step(name: str, recipe: dict[str, Any], settings: Settings) -> Exportable:
+    if "layout" not in recipe:
+        return plan_chats(recipe, settings)
     make_task, layout = STEPS[name].task, Layout(**{field: Path(path) for field, path in recipe["layout"].items()})
     assert make_task
     task, reviewed = make_task(settings, layout), [layout.labeled] if name == "judge" else []
-    return Exportable(task.plan(None), reviewed, _described(name, task), itemgetter("output"))
-
-
-def _described(name: str, task: StepTask) -> dict[str, Any]:
-    step, settings = STEPS[name], task.settings
-    prompts = {file: text for file, text in settings.prompts().items() if file.startswith(f"{step.prompt}.")}
-    return {"keys": settings.sections(*step.sections), "prompts": prompts, "output_schema": task.output_schema()}
+    return Exportable(task.plan(None), reviewed, task.described(STEPS[name].sections), itemgetter("output"))
 
 
 def _files_of(layout: Layout, fields: Iterable[str]) -> list[Path]:

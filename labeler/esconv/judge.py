@@ -11,6 +11,7 @@ from labeler.engine.questions import Ask, Invalid, Request
 from labeler.esconv.step import StepTask, limited_sizes, write_splits
 from labeler.runs.plan import Numbered, Plan
 from labeler.runs.runner import Run
+from labeler.runs.state.identity import fingerprint
 from labeler.tasks.replies.answer import model_answer
 from labeler.tasks.task import Labelled, Row
 from labelwright.esconv.layout import Layout, labeled_files, turn_files
@@ -22,6 +23,8 @@ from labelwright.terminal import share, table
 
 
 class Judge(StepTask):
+    sections = ("judge", "labels")
+
     def __init__(self, settings: Settings, layout: Layout) -> None:
         fixed = {"labels": settings.labels, "evidence_words": settings.judge.evidence_words}
         super().__init__("judge", settings, layout, fixed)
@@ -30,6 +33,11 @@ class Judge(StepTask):
 
     def output_schema(self) -> dict[str, Any]:
         return self._schema
+
+    def definition(self) -> str:
+        """Of all that shapes its labels. A higher cap only finishes cut-off rows."""
+        shaping = self.settings.judge.model_dump(exclude={"max_tokens"})
+        return fingerprint(self.settings.llm, self.prompts(), self.settings.sections("labels"), shaping)
 
     def plan(self, limit: int | None) -> Plan:
         files = turn_files(self.layout.turn_samples)

@@ -58,6 +58,14 @@ class StepTask(Task):
         self._system = self._render(system, "system", fixed)
         self.hash = hashlib.sha256(f"{self._system}\0{self._user.source}".encode()).hexdigest()[:16]
 
+    def prompts(self) -> dict[str, str]:
+        return {file: text for file, text in self.settings.prompts().items() if file.startswith(f"{self._name}.")}
+
+    def described(self, sections: Iterable[str]) -> dict[str, Any]:
+        """What an output's record says of it. `sections` are the settings that shape the output."""
+        keys = self.settings.sections(*sections)
+        return {"keys": keys, "prompts": self.prompts(), "output_schema": self.output_schema()}
+
     @abstractmethod
     def plan(self, limit: int | None) -> Plan:
         """Reads the step's input."""

@@ -1,8 +1,11 @@
 """Parsing JSON that came from outside: whole, or a value at a time, so that an array takes the memory of one item."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,6 +13,8 @@ from labelwright.errors import InputError
 from labelwright.files.text import MAX_ROW_CHARACTERS
 
 MAX_NESTING = 64
+# Python's parser takes a hundred times the text's size in memory.
+LONGEST_PYTHON_VALUE = 200_000
 
 _TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -28,6 +33,17 @@ def parse_json(text: str) -> Any:
         return _checked(_DECODER.decode(text), text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def parse_python(text: str) -> Any:
+    """The list or dict that pandas wrote into a cell, or None."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        data = ast.literal_eval(text) if len(text) <= LONGEST_PYTHON_VALUE else None
+        # Only what Python would write again: NumPy's `['a' 'b']` is read as `['ab']`.
+        if type(data) in (list, dict) and repr(data).replace(" ", "") == text.replace(" ", ""):
+            return parse_json(json.dumps(data))
+    return None
 
 
 def _parse_at(text: str, start: int) -> tuple[Any, int]:

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
 from labelwright.errors import InputError
-from labelwright.esconv.dialogues import to_session
+from labelwright.esconv.dialogues import ids_of, passage_of, read_turn_rows, turns_in
 from labelwright.esconv.layout import labeled_files
+from labelwright.esconv.turn_lines import TurnLine
 from labelwright.files import validated
+from labelwright.labels.lines import line_of
 from labelwright.labels.reader import read_reviewed
 from labelwright.outputs.lineage import require_finished
-from labelwright.schemas.turns import LabeledTurn, Origin, TurnSample
+from labelwright.schemas.turns import LabeledTurn, Origin
 from labelwright.settings import Settings
 from labelwright.starter import starter_dialogues
 from labelwright.student import Example, Passage
 from labelwright.tables import read_output
 from trainer.data.examples import UNNAMED_MODEL, LabelledRows, NewRow, Records, TrainingData
+from trainer.data.held_out import split_by_group
 from trainer.data.reviewed import credited
 
 
@@ -37,29 +41,17 @@ class Turns:
         return read_labelled_turns(path, names, labelled_by)
 
     def records(self, path: Path, encoding: str | None) -> Records:
-        return read_output(path, ("dialog", "response", "text"), encoding)
+        return read_turn_rows(path, encoding)
 
     def is_empty(self, passage: Passage) -> bool:
         """Saying nothing is a reply too."""
         return False
 
     def read_new(self, records: Records, again: Records = ()) -> Iterator[NewRow]:
-        """Turn samples, or each supporter turn of whole dialogues."""
-        for position, (where, record) in enumerate(records):
-            if "dialog" in record or str(record.get("text")).startswith("{"):
-                session = to_session(record, position, where)
-                for turn_id in session.supporter_turn_ids():
-                    turn = TurnSample.of(session, turn_id, self._context_turns)
-                    yield NewRow(_ids(turn), _passage(turn), turn.model_dump(), self.usual_origin)
-            elif "response" in record:
-                turn = validated(record, TurnSample, where)
-                yield NewRow(_ids(turn), _passage(turn), record, turn.meta.origin)
-            else:
-                raise InputError(
-                    f"{where}: expected a turn sample (with 'response' and 'context_turns') or a dialogue (with "
-                    f"'dialog'), but this has {', '.join(list(record)[:8]) or 'no keys'}. Check that it is the file "
-                    "you meant."
-                )
+        """Turn samples, or each assistant turn of whole conversations."""
+        for turn in turns_in(records, self._context_turns):
+            sample = turn.sample
+            yield NewRow(turn.ids, passage_of(sample), turn.record or sample.model_dump(), sample.meta.origin)
 
     def cells(self, passage: Passage) -> dict[str, str]:
         return {"seeker": last_seeker_message(passage), "response": passage.text}
@@ -93,6 +85,25 @@ class TurnSource:
         return TrainingData(self.files, train, val.examples, known_labels=settings.labels)
 
 
+class TurnFile(TurnSource):
+    """One file of judged turns, which is split by conversation as a table is."""
+
+    def __init__(self, path: Path, labelled_by: str | None) -> None:
+        self.files, self._labelled_by = [path], labelled_by
+
+    @staticmethod
+    def fits(path: Path, encoding: str | None) -> bool:
+        return any(isinstance(line_of(record), TurnLine) for _, record in islice(read_output(path, (), encoding), 1))
+
+    def recipe(self, settings: Settings) -> dict[str, Any]:
+        return super().recipe(settings) | settings.sections("split")
+
+    def read(self, settings: Settings) -> TrainingData:
+        rows, shares = read_labelled_turns(self.files[0], (), self._labelled_by).required(self.files[0]), settings.split
+        rows.examples, val, held_out = split_by_group(rows.examples, shares.val, shares.test, settings.seed)
+        return TrainingData(self.files, rows, val, held_out, known_labels=settings.labels)
+
+
 def last_seeker_message(passage: Passage) -> str:
     return next((text for speaker, text in reversed(passage.context) if speaker == "seeker"), "")
 
@@ -115,8 +126,8 @@ def read_labelled_turns(path: Path, names: Sequence[str] = (), labelled_by: str 
             )
         rows.examples.append(
             Example(
-                passage=_passage(turn),
-                ids=_ids(turn),
+                passage=passage_of(turn),
+                ids=ids_of(turn),
                 group=turn.source_id or turn.session_id,
                 labels=frozenset(name for name, value in turn.labels.items() if value),
                 origin=turn.meta.origin,
@@ -130,12 +141,3 @@ def read_labelled_turns(path: Path, names: Sequence[str] = (), labelled_by: str 
 
 def _picked(codes: Sequence[str], labels: Any) -> list[Any]:
     return [labels[code] for code in codes]
-
-
-def _passage(turn: TurnSample) -> Passage:
-    context = tuple((earlier.speaker, earlier.text) for earlier in turn.context_turns)
-    return Passage(turn.response, context, turn.situation, tuple(turn.summary))
-
-
-def _ids(turn: TurnSample) -> dict[str, Any]:
-    return {"session_id": turn.session_id, "source_id": turn.source_id, "turn_id": turn.turn_id}

@@ -1,10 +1,7 @@
 """A table holds only text. A `Cell` prints as it was typed, and is the value that it spells where one is needed."""
 
-import ast
-import json
 import operator
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -12,10 +9,9 @@ from itertools import chain, islice
 from typing import Any
 
 from labelwright.files import parse_json
+from labelwright.files.json_text import LONGEST_PYTHON_VALUE, parse_python
 from labelwright.schemas.common import Row, Rows
 
-# Python's parser takes a hundred times the text's size in memory.
-_LONGEST_PYTHON_VALUE = 200_000
 _ROWS_SAMPLED = 1000
 
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,29})(\.[0-9]{1,30})?([eE][+-]?[0-9]{1,2})?")
@@ -170,13 +166,7 @@ def _data(cell: str, before_parsing: BeforeParsing) -> Any:
     text = cell.strip()
     with suppress(ValueError):
         return parse_json(text)
-    if len(text) > _LONGEST_PYTHON_VALUE or not text.endswith(("]", "}")):
+    if len(text) > LONGEST_PYTHON_VALUE or not text.endswith(("]", "}")):
         return cell
     before_parsing(text, False)
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        data = ast.literal_eval(text)
-        # Only what Python would write again: NumPy's `['a' 'b']` is read as `['ab']`.
-        if type(data) in (list, dict) and repr(data).replace(" ", "") == text.replace(" ", ""):
-            return parse_json(json.dumps(data))
-    return cell
+    return cell if (data := parse_python(text)) is None else data

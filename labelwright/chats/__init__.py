@@ -1,0 +1,1 @@
+"""Conversations as people save them. Everything that reads one reads it here."""
