@@ -191,7 +191,7 @@ service:
     queue=audit, queue=doubtful, queue=search, by (required), by=person, by=model, name, output, note, undoes]
   Estimate: [value (required), low (required), high (required)]
   Field: [name (required), path (required), kind (required), kind=flag, kind=choice, kind=set, kind=number, kind=text,
-    kind=json, options, nullable, omitted_when_null, title, description]
+    kind=json, options, is_open, nullable, omitted_when_null, title, description]
   Ground: [title (required), text (required)]
   Health: [status (required), status=ok]
   JobList: [jobs (required), total (required)]

@@ -39,6 +39,7 @@ class _Reply(BaseModel):
 class GrammarTask(Task):
     options: GrammarOptions
     fields = (*WRONG, *RIGHT)
+    shown = WRONG
 
     def __init__(self, definition: Definition) -> None:
         self.options = definition.options(GrammarOptions)

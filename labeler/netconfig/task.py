@@ -11,7 +11,7 @@ from labeler.engine.questions import Ask, Invalid, Request
 from labeler.masking import mask_row
 from labeler.netconfig.answers import AnswerType, typed, with_hint, written
 from labeler.netconfig.device_files import Blanked, DeviceFolder, blanked
-from labeler.netconfig.questions import Split, question_of, read_dataset
+from labeler.netconfig.questions import Question, Split, question_of, read_dataset
 from labeler.tasks.replies.answer import json_answer, plain_answer
 from labeler.tasks.task import Definition, Labelled, Options, Task
 from labeler.tasks.templates.template import RowError
@@ -40,6 +40,7 @@ class NetconfigOptions(Options):
 
 class NetconfigTask(Task):
     options: NetconfigOptions
+    shown = tuple(Question.model_fields)
     # The questions are about addresses, and the files' secrets are blanked whether or not the task masks.
     unmasked_kinds = ("IP_ADDRESS", "SECRET")
 

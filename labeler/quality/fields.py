@@ -16,21 +16,29 @@ Keys = tuple[str, ...]
 ABSENT: Any = object()
 
 _SORTS: dict[type, Kind] = {bool: "flag", int: "number", float: "number", str: "text"}
+_MOST_NAMED = 8
 _NEEDS = {"set": "a list of labels", "number": "a number", "text": "text"}
 
 
 class Field(pydantic.BaseModel):
-    """`path` leads to it inside an output. `options` are its labels; a flag's are no and yes."""
+    """`path` leads to it inside an output. `options` are its labels; a flag's are no and yes.
+
+    Where it `is_open`, no schema lists its labels: `options` are those that were given, and any other is allowed.
+    """
 
     name: str
     path: Keys
     kind: Kind
     options: list[Any] = []
+    is_open: bool = False
     nullable: bool = False
     omitted_when_null: bool = False
     title: str = ""
     description: str = ""
     holds_lists: bool = pydantic.Field(default=False, exclude=True)
+    is_required: bool = pydantic.Field(default=True, exclude=True)
+    # Where it stands in an output.
+    place: int = pydantic.Field(default=0, exclude=True)
 
     @property
     def is_label(self) -> bool:
@@ -66,17 +74,26 @@ class Field(pydantic.BaseModel):
         if value is ABSENT:
             raise InputError(f"the answer has no {self.name}. Give every field.")
         if not (self.nullable if value is None else self._fits(value)):
-            needed = _NEEDS.get(self.kind) or f"a value such as {' or '.join(map(as_text, self.options[:2]))}"
-            raise InputError(f"{self.name} is {as_text(value)[:40]!r}, but it must be {needed}.")
+            raise InputError(f"{self.name} is {as_text(value)[:40]!r}, but it must be {self._needed()}.")
+
+    def _needed(self) -> str:
+        if self.is_open or not self.is_label:
+            return _NEEDS.get(self.kind) or f"a value such as {' or '.join(map(as_text, self.options[:2]))}"
+        listed = ", ".join(map(as_text, self.options[:_MOST_NAMED])) + ", ..." * (len(self.options) > _MOST_NAMED)
+        return f"{'a list from' if self.kind == 'set' else 'one of'}: {listed}"
+
+    def _allows(self, item: Any) -> bool:
+        return self.is_open or any(item == option and sort_of(item) == sort_of(option) for option in self.options)
 
     def _fits(self, value: Any) -> bool:
         match self.kind:
             case "flag":
                 return type(value) is type(self.options[0]) and value in self.options
             case "choice":
-                return sort_of(value) in map(sort_of, self.options) and (value != "" or value in self.options)
+                is_alike = sort_of(value) in map(sort_of, self.options) and (value != "" or value in self.options)
+                return is_alike and self._allows(value)
             case "set":
-                return sort_of(value) == "set"
+                return sort_of(value) == "set" and all(map(self._allows, value))
             case "json":
                 return True
         return sort_of(value) == self.kind
@@ -88,7 +105,9 @@ def distinct(values: Iterable[Any]) -> list[Any]:
 
 
 def output_of(values: Iterable[tuple[Field, Any]]) -> Any:
-    return from_leaves((("output", *field.path), value) for field, value in values).get("output")
+    """With its fields in the task's order, which a model follows: a reason before a label is thought out first."""
+    in_order = sorted(values, key=lambda pair: pair[0].place)
+    return from_leaves((("output", *field.path), value) for field, value in in_order).get("output")
 
 
 def sort_of(value: Any) -> Kind:

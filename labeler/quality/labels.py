@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from labeler.quality.schema_fields import recorded_schema
 from labeler.quality.survey import Survey
 from labeler.quality.values import as_text
 from labeler.tasks.definitions import read_definition
@@ -79,8 +80,8 @@ class Labels:
             count = len(self) + self.duplicates
             problem = f"the judge labelled none of the {count:,} rows" if count else f"{path} has no rows"
             raise InputError(f"{problem}, so there is nothing to check. Label them.")
-        schema = self.provenance.output_schema
-        self.fields = survey.fields(schema and self.adapter.output_schema(schema), self.adapter.field_schema)
+        self.schema = recorded_schema(self.provenance, self.adapter)
+        self.fields = survey.fields(self.schema, self.adapter.field_schema)
 
     def __len__(self) -> int:
         return len(self._firsts)

@@ -143,6 +143,7 @@ def task_fields(definition: Definition, task: Task) -> dict[str, Any]:
         "keys": without_rows(definition.content),
         "prompts": definition.prompts,
         "output_schema": task.output_schema(),
+        "shown_columns": None if task.shown is None else list(task.shown),
         "examples": example_keys(definition.content, task.fields),
         "is_masked": task.options.mask,
     }

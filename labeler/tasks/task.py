@@ -77,6 +77,8 @@ class Task(ABC):
     options: Options = Options()
     # The columns that it reads, by which a table's header is found, in whatever letter case.
     fields: Collection[str] = ()
+    # The columns that its prompts show to the model. None if that may be any of them.
+    shown: Collection[str] | None = None
     # Fields that only some rows may need, but that are surely misspelt if no row has them.
     needs: Collection[str] = ()
     # Kinds of detail that masking leaves, since the task is about them.

@@ -44,6 +44,8 @@ class Provenance(BaseModel):
     keys: dict[str, Any] = Field(default_factory=dict)
     prompts: dict[str, str] = Field(default_factory=dict)
     output_schema: dict[str, Any] | None = None
+    # The columns that the prompts showed to the model, unless that may have been any.
+    shown_columns: list[str] | None = None
     is_masked: bool = False
     # Hashes: of each few-shot example, with the fields that it is made from, and of all labels (see `labels.lines`).
     examples: dict[str, list[str]] | None = None

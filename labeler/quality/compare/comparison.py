@@ -25,7 +25,7 @@ def compare(a: Run, b: Run, chosen: Sequence[str], gold: str | None, group: str 
     matching = Matching(a, b, gold)
     pairs, checks = matching.pairs, a.adapter.checks()
     measures = scorer_of(kind).measures if kind else [Measure(name, check, percent) for name, check in checks.items()]
-    fields, lone, compared = compare_fields(filter(_is_labelled, pairs), chosen)
+    fields, lone, compared = compare_fields(filter(_is_labelled, pairs), chosen, [*a.declared, *b.declared])
     if not compared and (gold or measures):
         raise InputError(
             f"no row has a label in both runs: {a.failed:,} failed in {a.name}, and {b.failed:,} in {b.name}. "

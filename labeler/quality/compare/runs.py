@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from labeler.quality.schema_fields import fields_of, recorded_schema
 from labeler.quality.values import as_text, digest
 from labelwright.errors import InputError
 from labelwright.files.pipes import as_file
@@ -25,7 +26,8 @@ class Run:
         self.name, self.lines, self.failed = str(given), Lines(), 0
         self.inputs, self.added = dict[str, None](), dict[str, None]()
         with as_file(given) as path:
-            self.kind, self.is_overwritten = provenance_of(path).kind, is_overwritten(path, encoding)
+            record = provenance_of(path)
+            self.kind, self.is_overwritten = record.kind, is_overwritten(path, encoding)
             for _, line in read_lines(path, encoding=encoding):
                 self.lines.add(line, as_text(line.input.get("id")))
                 self.failed += not line.is_ok
@@ -34,6 +36,7 @@ class Run:
         if not self.lines:
             raise InputError(f"{self.name} has no rows. Check the path.")
         self.adapter = adapter_of(next(iter(self.lines)))
+        self.declared = [field for field in fields_of(recorded_schema(record, self.adapter)) if not field.is_open]
 
     @property
     def has_ids(self) -> bool:

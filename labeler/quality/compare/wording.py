@@ -35,9 +35,9 @@ def _agreement(figures: Figures) -> Iterator[str]:
         fields.sort(key=lambda item: (not item[1]["is_label"], -item[1]["flipped"]))
     rows: list[list[object]] = [["field", "flipped", "kappa", "commonest, A -> B"]]
     for name, field in fields[:_MOST_FIELDS]:
-        kappa = (
-            "free text" if not field["is_label"] else "undefined" if field["kappa"] is None else f"{field['kappa']:.2f}"
-        )
+        kappa = "undefined" if field["kappa"] is None else f"{field['kappa']:.2f}"
+        if not field["is_label"]:
+            kappa = "a number" if field["kind"] == "number" else "free text"
         changes = (f"{_cut(c['a'], 20)} -> {_cut(c['b'], 20)} ({c['rows']})" for c in field["changes"][:3])
         rows.append([_cut(name, 60), share(field["flipped"], figures["compared"]), kappa, ", ".join(changes)])
     yield table(rows)
