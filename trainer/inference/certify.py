@@ -1,7 +1,8 @@
-"""Finds how confident a detector must be for its labels to agree with the teacher's at a promised rate.
+"""Finds how confident a student must be for its labels to agree with the teacher's at a promised rate.
 
 This is "Learn then Test" (Angelopoulos et al., 2021). Cutoffs are tried in a fixed order, strictest first, each with an
-exact binomial test, and the search stops at the first failure. Trying them all and keeping the best voids the bound.
+exact binomial test. Trying them all and keeping the best would void the bound. So the risk is dealt out beforehand to a
+few cutoffs: one that passes hands its risk on to the next, and one that fails loses it (Wiens's fallback procedure).
 """
 
 import math
@@ -16,7 +17,11 @@ from trainer.data.examples import Scores, Truth
 
 RISK = 0.05
 
-_STEP = 0.02
+# Of the new rows, those that each cutoff keeps.
+_SHARES = np.linspace(0.01, 1, 100)
+# The risk starts where the test is likeliest to pass. The student may misjudge its mistakes, so each entry has what to
+# multiply them by, a part of the share that is then best, and the part of the risk that starts there.
+_STARTS = ((0.5, 1, 0.3), (1, 1, 0.4), (1, 1 / 2, 0.2), (1, 1 / 4, 0.1))
 
 
 @dataclass(frozen=True)
@@ -28,11 +33,6 @@ class Certificate:
     agreed: int
 
 
-def confidence(scores: Scores, given: Truth, single_label: bool) -> Scores:
-    """The detector's own estimate that all of a row's labels are right."""
-    return np.asarray(scores.max(axis=1) if single_label else np.where(given, scores, 1 - scores).prod(axis=1))
-
-
 def fewest_rows(agreement: float, risk: float = RISK) -> int:
     """How many rows it takes to certify `agreement`, if none of them is wrong."""
     return math.ceil(math.log(risk) / math.log(agreement))
@@ -41,23 +41,37 @@ def fewest_rows(agreement: float, risk: float = RISK) -> int:
 def certify(
     new: Scores, held_out: Scores, agrees: Truth, groups: Sequence[str], agreement: float
 ) -> Certificate | None:
-    """The lowest cutoff that can be certified. `new` and `held_out` hold the confidence of each row."""
+    """The lowest cutoff that can be certified. `new` and `held_out` hold the confidence of each row.
+
+    `new` are other rows than the held-out ones. They only place the cutoffs, so any rows keep the bound.
+    """
     if not len(new) or len(held_out) < fewest_rows(agreement):
         return None
-    # One early mistake ends a search that starts small, and a search that starts large may start too low. Run both,
-    # with half the risk each. Starts and cutoffs never depend on which held-out rows are right.
     names, group_of = np.unique(groups, return_inverse=True)
-    enough = fewest_rows(agreement, RISK / 2) * math.sqrt(len(held_out) / len(names))
-    starts = {min(1.0, times * enough / len(held_out)) for times in (1.25, 3)}
-    passed = []
-    for start in starts:
-        for share in [*np.arange(start, 1, _STEP), 1.0]:
-            cutoff = float(np.quantile(new, 1 - share, method="lower"))
-            kept = held_out >= cutoff
-            if _lower_bound(agrees[kept], group_of[kept], RISK / len(starts)) < agreement:
-                break
-            passed.append(Certificate(cutoff, int(kept.sum()), int(agrees[kept].sum())))
-    return min(passed, key=lambda certificate: certificate.cutoff, default=None)
+    cutoffs = np.quantile(new, 1 - _SHARES, method="lower")
+    risks = _dealt_risks(new, cutoffs, math.sqrt(len(held_out) * len(names)), agreement)
+    risk, lowest = 0.0, None
+    for cutoff, added in zip(cutoffs.tolist(), risks, strict=True):
+        risk, kept = risk + added, held_out >= cutoff
+        if risk and _lower_bound(agrees[kept], group_of[kept], risk) >= agreement:
+            lowest = Certificate(cutoff, int(kept.sum()), int(agrees[kept].sum()))
+        else:
+            risk = 0.0
+    return lowest
+
+
+def _dealt_risks(new: Scores, cutoffs: Scores, rows: float, agreement: float) -> Scores:
+    """The risk that each cutoff starts with, by the student's own estimate of its mistakes and by no held-out row.
+
+    A strict cutoff leaves so few rows that one slip fails it, and a loose one lets in too many mistakes.
+    """
+    expected = np.array([1 - new[new >= cutoff].mean() for cutoff in cutoffs])
+    risks = np.zeros(len(_SHARES))
+    for times, part, weight in _STARTS:
+        best = _SHARES[np.argmax(np.sqrt(_SHARES) * (1 - agreement - times * expected))]
+        least = 1.25 * fewest_rows(agreement, weight * RISK) / rows
+        risks[min(len(_SHARES) - 1, int(np.searchsorted(_SHARES, max(part * best, least))))] += weight * RISK
+    return risks
 
 
 def _lower_bound(agrees: Truth, group_of: NDArray[np.intp], risk: float) -> float:

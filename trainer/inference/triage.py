@@ -12,7 +12,7 @@ from labelwright.files import atomic_write, check_writable, json_line
 from labelwright.student import Example, Student
 from trainer.data import rows_of
 from trainer.data.examples import Scores, truth_of
-from trainer.inference.certify import RISK, Certificate, certify, confidence, fewest_rows
+from trainer.inference.certify import RISK, Certificate, certify, fewest_rows
 from trainer.inference.predictions import record_of
 from trainer.inference.scoring import judge_all, judge_file
 
@@ -32,7 +32,7 @@ def triage_file(
     check_writable(kept)
     with tempfile.TemporaryFile(dir=kept.parent) as spool:
         for window, verdicts in judge_file(student, path, encoding):
-            sureness.extend(confidence(verdicts.scores, verdicts.given, model.single_label))
+            sureness.extend(verdicts.confidence)
             for n, row in enumerate(window):
                 origins.append(None if verdicts.empty[n] else row.origin)
                 spool.write(json_line(record_of(verdicts.prediction(n, row.ids), kind.top_key)))
@@ -65,8 +65,7 @@ def _certificate(student: Student, new: Scores, held_out: Sequence[Example], agr
         return None
     verdicts, model = judge_all(student, held_out), student.manifest
     agrees = (verdicts.given == truth_of(held_out, list(model.labels))).min(axis=1)
-    sureness = confidence(verdicts.scores, verdicts.given, model.single_label)
-    return certify(new, sureness, agrees, [example.group for example in held_out], agreement)
+    return certify(new, verdicts.confidence, agrees, [example.group for example in held_out], agreement)
 
 
 def _explain(certificate: Certificate | None, held_out: Sequence[Example], agreement: float, noun: str) -> str:
