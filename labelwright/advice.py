@@ -35,8 +35,8 @@ def setting(name: str, value: object = None) -> str:
         flag = f"--{name.replace('_', '-')}{'' if value is None else f' {value}'}"
         return f"{flag} ({name.upper()}={'1' if name in _SWITCHES else ''} in Make)" if name in _IN_MAKE else flag
     if interface == "python":
-        if name == "limit":
-            return f"`rows[:{value or 'N'}]`"
+        if name == "sample":
+            return f"`random.sample(rows, {value})`"
         value = True if name in _SWITCHES else value
         return f"`{name}`" if value is None else f"`{name}={value!r}`"
     key = name if value is None else f"{name}: {value}"

@@ -11,9 +11,11 @@ from .common import Row
 RUN_KEYS = frozenset(
     [
         *["id", "input", "status", "output", "reason", "raw_reply", "steps", "confidence", "votes", "by_rule"],
-        *["context_analysis", "evidence", "needs_review", "review_reasons", "review"],
+        *["context_analysis", "evidence", "needs_review", "review_reasons", "review", "by"],
     ]
 )
+# Under `by`, in a run that had a student in front of the LLM.
+BY_STUDENT, BY_LLM = "student", "llm"
 
 
 class Review(BaseModel):
@@ -67,6 +69,10 @@ class LabelLine(BaseModel):
     @property
     def is_ok(self) -> bool:
         return self.status == "ok"
+
+    @property
+    def is_by_student(self) -> bool:
+        return self.extra.get("by") == BY_STUDENT
 
     @property
     def label(self) -> Any:

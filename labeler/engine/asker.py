@@ -52,6 +52,7 @@ class Asker:
         if self._retry_failed and not fetched and outcome.status in ("invalid", "refused", "too_long"):
             if request.limit and limit_before:  # The new replies take the place of the old ones.
                 request.limit.calls, request.limit.tokens = limit_before.calls, limit_before.tokens
+                request.limit.usd = limit_before.usd
             outcome = await self._converse(step, request, check, fetched, afresh=True)
         if fetched and (outcome.status == "ok" or not any(fetched)):
             self._on_new_outcome(outcome)
@@ -117,6 +118,11 @@ class Asker:
 
     async def _limited_reply(self, key: str, step: str, request: Request, fetched: list[bool], afresh: bool) -> Entry:
         assert request.limit
+        if request.limit.makes_no_call:
+            if not (stored := self._journal.get(key)):
+                return PENDING | {"reason": "it has not been asked for", "unsent": True}
+            request.limit.charge(request, stored)
+            return stored
         admitted = request.limit.admit(request)
         if isinstance(admitted, Outcome):
             return {"status": admitted.status, "text": None, "reason": admitted.reason, "unsent": True}

@@ -77,7 +77,8 @@ class Engine:
         )
         self._fillers: list[Filler] = [spread(self._parts, self.ledger)] if spread else []
         self._has_begun = False
-        self._error: Exception | None = None
+        # What stopped it.
+        self.error: Exception | None = None
         self._ended = asyncio.Event()
         self._abandoned = asyncio.Event()
 
@@ -107,10 +108,10 @@ class Engine:
             await self._ended.wait()
             if feeder.done() and isinstance(error := feeder.exception(), Exception):
                 self.stop(error)
-            if self._error:
+            if self.error:
                 feeder.cancel()
                 await self._drain()
-                raise self._error
+                raise self.error
         finally:
             feeder.cancel()
             await pool.cancel()
@@ -141,7 +142,7 @@ class Engine:
     def stop(self, error: Exception) -> None:
         self.lane.close()
         self._budget.close()
-        self._error = self._error or error
+        self.error = self.error or error
         self._ended.set()
 
     def abandon(self) -> None:

@@ -92,7 +92,8 @@ class Work(Generic[Item]):
 class RowLimit:
     """Bounds the calls and tokens of a row that asks one question at a time.
 
-    A reply from the journal counts as its call did, so a resume decides alike.
+    A reply from the journal counts as its call did, so a resume decides alike. With `makes_no_call`, the row gets
+    what the journal holds, failures too, and is pending without that. `usd` is None once a reply had no price.
     """
 
     most_calls: int | None
@@ -100,11 +101,14 @@ class RowLimit:
     calls: int = 0
     tokens: int = 0
     is_waiting: bool = False
+    makes_no_call: bool = False
+    set_by: str = "max_calls"
+    usd: float | None = 0.0
 
     def admit(self, request: Request) -> Request | Outcome:
         """The request, with a lower cap if need be, or else why it is not sent."""
         if self.most_calls is not None and self.calls >= self.most_calls:
-            return Outcome("error", reason=f"the row has used its {self.most_calls} call(s); max_calls sets that")
+            return Outcome("error", reason=f"the row has used its {self.most_calls} call(s); {self.set_by} sets that")
         if self.most_tokens is None:
             return request
         room = self.most_tokens - self.tokens - _cautious_input(request)
@@ -122,6 +126,8 @@ class RowLimit:
         used_up = entry.get("used_up", ())
         self.calls += 1 + len(used_up)
         self.tokens += sum(used_up)
+        if "usd" in entry and self.usd is not None:
+            self.usd = None if entry["usd"] is None else self.usd + entry["usd"]
         if "tokens" in entry:
             self.tokens += entry["tokens"][0] + entry["tokens"][1]
         elif entry["status"] == "pending":

@@ -11,6 +11,7 @@ from labeler.engine.replay import Replay
 from labeler.providers import providers_for
 from labeler.providers.models import default_fields
 from labeler.runs.forecast import FEWEST_CACHED, Estimate, Forecast
+from labeler.runs.plan import STEP
 from labeler.runs.progress import clock
 from labeler.runs.runner import Run
 from labeler.runs.state.files import JobFiles
@@ -82,7 +83,8 @@ class DryRun:
             return
         if forecast.schema_tokens:
             yield f"Tokens in include up to {forecast.schema_tokens:,.0f} a call for the schema, which is billed too."
-        yield f"Tokens are guessed from the prompts. After a trial with {setting('limit', 20)}, they follow its bills."
+        trial = setting("limit" if self._rows.keys() - {STEP} else "sample", 20)
+        yield f"Tokens are guessed from the prompts. After a trial with {trial}, they follow its bills."
         if "reasoning_effort" not in default_fields(self._settings.llm) and not self._is_local:
             yield "If this model reasons, the cost can be many times higher. Only a trial shows that."
         if abs(forecast.shared_tokens / FEWEST_CACHED - 1) < _DOUBT:

@@ -27,6 +27,7 @@ _RETIREMENT_WARNING_DAYS = 60
 @dataclass(frozen=True)
 class Mode:
     limit: int | None = None
+    sample: int | None = None
     dry_run: bool = False
     retry_failed: bool = False
     ray: str | None = None

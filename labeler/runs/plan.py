@@ -1,6 +1,8 @@
 """What a run has to do: a task, and rows that were read and found sound."""
 
 import asyncio
+import heapq
+import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -12,7 +14,7 @@ from labeler.tasks.sources import Source, SpareIds, has_id
 from labeler.tasks.task import Labelled, Row, Task
 from labeler.tasks.templates.template import RowError
 from labelwright.errors import InputError
-from labelwright.schemas.label_line import new_line
+from labelwright.schemas.label_line import BY_LLM, BY_STUDENT, new_line
 from labelwright.schemas.status import Status
 
 STEP = "run"
@@ -37,6 +39,12 @@ class Plan:
     # Gives the status of a row that the sink has from an earlier run, and that is not to be labelled again.
     finished: Callable[[int], Status | None] | None = None
     spare_ids: SpareIds = field(default_factory=SpareIds)
+    # What the progress line calls it, if not by its step.
+    title: str = ""
+    # Gives a row's limit, in place of the task's, to a caller that counts each row's calls.
+    limit_of: Callable[[int], RowLimit] | None = None
+    # With a student in front of the LLM, gives its answer to a row, or None for a row that is the LLM's.
+    student: Callable[[int], Labelled | None] | None = None
 
     @classmethod
     def of_rows(cls, task: Task, rows: Sequence[Numbered], **fields: Any) -> Self:
@@ -54,9 +62,18 @@ class Plan:
         spare_ids = SpareIds(source if may_have_ids else None)
         return cls(task, rows, total, is_limited=total < available, spare_ids=spare_ids, **fields)
 
+    def sampled(self, count: int, seed: int) -> Self:
+        """Of rows drawn at random. A larger sample holds a smaller one, and so reuses its replies."""
+        if count >= self.total:
+            return self
+        chance = random.Random(seed)
+        drawn = set(heapq.nsmallest(count, range(1, self.total + 1), key=lambda _: chance.random()))
+        return replace(self, rows=lambda: (row for row in self.rows() if row[0] in drawn), total=count, is_limited=True)
+
     def work(self, purpose: Purpose) -> Work[Numbered]:
         """As the engine takes it: each row becomes a label line."""
         task, options, finished = self.task, self.task.options, self.finished
+        limit_of, student = self.limit_of, self.student
         is_bounded = bool(options.max_calls or options.max_row_tokens)
         may_be_pending = purpose != "run" and not task.handles_pending
 
@@ -65,15 +82,26 @@ class Plan:
             if finished and (status := finished(number)):
                 return None, Outcome(status)
             row_id = row["id"] if has_id(row) else await self.spare_ids.of(number)
-            if is_bounded:
-                ask = _bounded(ask, RowLimit(options.max_calls, options.max_row_tokens))
-            unanswered = Unanswered(ask, guesses=purpose == "estimate") if may_be_pending else None
+            limit, answer = limit_of and limit_of(number), student and student(number)
+            if answer:  # A label that is already paid for beats the student's.
+                limit = RowLimit(None, None, makes_no_call=True)
+            if limit or is_bounded:
+                ask = _bounded(ask, limit or RowLimit(options.max_calls, options.max_row_tokens))
+            if limit and limit.makes_no_call:
+                unanswered: Unanswered | None = Unanswered(ask, guesses=False)
+            else:
+                unanswered = Unanswered(ask, guesses=purpose == "estimate") if may_be_pending else None
             try:
                 labelled = await task.label(row, unanswered.ask if unanswered else ask)
             except RowError as error:
                 labelled = Labelled(Outcome("error", reason=str(error)))
             if unanswered and unanswered.first is not None:
                 labelled = Labelled(Outcome("pending"))
+            if student:
+                by, labelled = (
+                    (BY_STUDENT, answer) if answer and labelled.outcome.status != "ok" else (BY_LLM, labelled)
+                )
+                labelled = Labelled(labelled.outcome, {"by": by} | (labelled.extra or {}))
             outcome = labelled.outcome
             line = new_line(row_id, row, outcome.status, outcome.value, outcome.reason, outcome.raw, labelled.extra)
             return line, outcome

@@ -112,7 +112,7 @@ class ProgressLine:
                 notice(self._summary(is_stopped=not run.is_labelled))
 
     def _begin(self, run: Run) -> None:
-        self._step, self._tally, engine = run.plan.step, run.tally, self._engine
+        self._step, self._tally, engine = run.plan.title or run.plan.step, run.tally, self._engine
         self._began = time.monotonic()
         self._samples: deque[tuple[float, int]] = deque()
         self._sent_before, self._throttled_before = engine.caller.sent, engine.caller.throttled

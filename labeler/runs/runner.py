@@ -1,15 +1,16 @@
 """The one road from rows to label lines. The command line, Python, the service and Ray's workers all call `run`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
+from typing import Protocol
 
 from labeler.engine.cost.ledger import Ledger
 from labeler.engine.engine import Engine
 from labeler.engine.replay import Replay
 from labeler.engine.rows import Tally
 from labeler.runs.plan import Plan, Purpose
-from labeler.tasks.task import Row
+from labeler.tasks.task import Row, Task
 from labelwright.advice import setting
 from labelwright.errors import TooManyFailures
 from labelwright.schemas.status import State
@@ -60,13 +61,34 @@ class Sink:
 Observer = Callable[[Run], AbstractAsyncContextManager[object]]
 
 
+class Front(Protocol):
+    """What stands in front of the LLM, and answers some rows itself."""
+
+    def require_fit(self, task: Task, settings: Settings) -> None:
+        """Refuse a task that it was not made for."""
+
+    async def routed(self, plan: Plan, runner: "Runner", observers: Sequence[Observer]) -> Plan:
+        """The plan with its `student` set. To decide on that, it may run plans of its own."""
+
+
 class Runner:
     """Runs plans one after another, on one journal and one budget. With a `Replay` for an engine, it makes no call."""
 
     def __init__(self, engine: Engine | Replay, settings: Settings, purpose: Purpose = "run") -> None:
         self._engine, self._settings, self._purpose = engine, settings, purpose
 
-    async def run(self, plan: Plan, sink: Sink, observers: Iterable[Observer] = ()) -> Run:
+    @property
+    def makes_calls(self) -> bool:
+        return isinstance(self._engine, Engine)
+
+    def raise_if_stopped(self) -> None:
+        """For long work between two runs."""
+        if isinstance(self._engine, Engine) and self._engine.error:
+            raise self._engine.error
+
+    async def run(self, plan: Plan, sink: Sink, observers: Sequence[Observer] = (), front: Front | None = None) -> Run:
+        if front:
+            plan = await front.routed(plan, self, observers)
         run = Run(plan, Tally(plan.total), self._engine.ledger, self._settings)
         async with AsyncExitStack() as watching:
             for observer in observers:

@@ -2,20 +2,20 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from labeler.engine.engine import Spread
-from labeler.runs.job import Mode, conclude, open_job
+from labeler.runs.job import Job, Mode, conclude, open_job
 from labeler.runs.plan import STEP, Plan
-from labeler.runs.runner import Sink
+from labeler.runs.runner import Front, Sink
 from labeler.runs.sinks import FileSink, task_fields, tell
 from labeler.runs.state.files import JobFiles
-from labeler.runs.state.identity import fingerprint, job_of
+from labeler.runs.state.identity import TaskJob, fingerprint, job_of
 from labeler.runs.state.memory import remembered, stays_masked
 from labeler.tasks.definitions import build_task, read_definition
 from labeler.tasks.sources import Source, file_source
@@ -29,6 +29,75 @@ from labelwright.settings import Settings
 from labelwright.tables import check_output
 
 
+@dataclass
+class FoundTask:
+    """A task file with its job, and the settings that the job remembers. `inputs` are the files that a run reads."""
+
+    name: Path
+    definition: Definition
+    task: Task
+    job: TaskJob
+    settings: Settings
+    inputs: list[Path]
+
+    @classmethod
+    def of(
+        cls, name: Path, changes: dict[str, Any], source: Path, output: Path, settings: Settings, mode: Mode
+    ) -> Self:
+        """`name` is a task file or a built-in task, and `changes` are to its keys."""
+        definition = read_definition(name, changes)
+        job = job_of(definition, source, settings.paths.checkpoints)
+        settings = remembered(job.memory, settings, is_trial=bool(mode.limit or mode.sample))
+        if job.is_new and output.is_file():  # After a purge, or for an edited copy of a task, the output still knows.
+            before, task_file = provenance_of(output), digest_of(name) if name.is_file() else None
+            job.memory.mask |= before.is_masked
+            sources = sources_of(output).items()
+            if any(file.resolve() == name.resolve() or digest == task_file for file, digest in sources):
+                job.memory.task_name = before.task or job.memory.task_name
+        if stays_masked(job.memory, changes.get("mask"), bool(definition.content.get("mask"))):
+            definition = read_definition(name, changes | {"mask": True})
+        inputs = [file for file in (source, name, *definition.files) if file.is_file()]
+        return cls(name, definition, build_task(definition, settings), job, settings, inputs)
+
+    def plan(self, source: Path, encoding: str | None, rows: Source, limit: int | None = None) -> Plan:
+        recipe = {
+            "settings": self.settings.model_dump(mode="json"),
+            "task": self.definition.content,
+            "prompts": self.definition.prompts,
+            "task_file": str(self.name.absolute()),
+            "input": None if is_stream(source) else str(source.resolve()),
+            "encoding": encoding,
+            "is_table": rows.is_table,
+        }
+        plan = Plan.of_source(self.task, rows, limit, recipe=recipe)
+        self.task.explain()
+        return plan
+
+    def output(self, path: Path) -> Output:
+        return Output(path, STEP, [*self.inputs, *self.settings.files])
+
+    def sink(self, claimed: Output) -> FileSink:
+        fields = task_fields(self.definition, self.task)
+        record = claimed.new_record(self.inputs, task=self.job.memory.task_name, **fields)
+        record.definition = _fingerprint(self.definition, self.settings)
+        self.job.note_output(claimed.path)
+        return FileSink(claimed.path, claimed, record, self.settings.paths.checkpoints)
+
+    @asynccontextmanager
+    async def opened(self, mode: Mode, spool: Path, spread: Spread | None = None) -> AsyncIterator[Job]:
+        """`spool` lies in a scratch folder, and holds the rows if they came from a stream."""
+        job = self.job
+        if not mode.dry_run:
+            job.reserve()
+        elif job.related:  # It would start with their replies.
+            job.files = JobFiles(spool.parent, job.files.name)
+            job.take_replies()
+        async with open_job(job.files, job.memory, self.settings, mode, spread) as opened:
+            if not mode.dry_run:
+                _keep_spool(spool, job.files.spool)  # Only now is the job's lock held.
+            yield opened
+
+
 async def run_task(
     name: Path,
     changes: dict[str, Any],
@@ -37,58 +106,32 @@ async def run_task(
     output: Path,
     settings: Settings,
     mode: Mode,
+    front: Front | None = None,
 ) -> None:
-    """`name` is a task file or a built-in task, and `changes` are to its keys."""
-    definition = read_definition(name, changes)
-    job = job_of(definition, source, settings.paths.checkpoints)
-    settings = remembered(job.memory, settings, is_trial=mode.limit is not None)
-    if job.is_new and output.is_file():  # After a purge, or for an edited copy of a task, the output still knows.
-        before, task_file = provenance_of(output), digest_of(name) if name.is_file() else None
-        job.memory.mask |= before.is_masked
-        if any(file.resolve() == name.resolve() or digest == task_file for file, digest in sources_of(output).items()):
-            job.memory.task_name = before.task or job.memory.task_name
-    if stays_masked(job.memory, changes.get("mask"), bool(definition.content.get("mask"))):
-        definition = read_definition(name, changes | {"mask": True})
-    task, spread = build_task(definition, settings), _spread(definition, settings, mode)
-    inputs = [file for file in (source, name, *definition.files) if file.is_file()]
+    found = FoundTask.of(name, changes, source, output, settings, mode)
+    settings, spread = found.settings, _spread(found.definition, found.settings, mode)
+    if front:
+        front.require_fit(found.task, settings)
     async with AsyncExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        spool, claim = scratch / "rows.jsonl", Output(output, STEP, [*inputs, *settings.files])
+        spool, claim = scratch / "rows.jsonl", found.output(output)
         if output != STANDARD:
             claim.check()
-        rows = source_of(task, source, encoding, spool)
-        plan = Plan.of_source(task, rows, mode.limit)
-        plan.recipe = {
-            "settings": settings.model_dump(mode="json"),
-            "task": definition.content,
-            "prompts": definition.prompts,
-            "task_file": str(name.absolute()),
-            "input": None if is_stream(source) else str(source.resolve()),
-            "encoding": encoding,
-            "is_table": rows.is_table,
-        }
-        task.explain()
+        plan = found.plan(source, encoding, source_of(found.task, source, encoding, spool), mode.limit)
+        plan = plan.sampled(mode.sample, settings.seed) if mode.sample else plan
         if output != STANDARD:
             check_output(scratch / output.name if mode.dry_run else output, plan.total)
         if mode.dry_run:
-            if job.related:  # It would start with their replies.
-                job.files = JobFiles(scratch, job.files.name)
-                job.take_replies()
-            opened = await stack.enter_async_context(open_job(job.files, job.memory, settings, mode))
-            await opened.runner.run(plan, Sink(), opened.observers)
-            return
-        sink = FileSink(output, None, None, settings.paths.checkpoints)
-        if output != STANDARD:
-            record = claim.new_record(inputs, task=job.memory.task_name, **task_fields(definition, task))
-            record.definition = _fingerprint(definition, settings)
-            sink = FileSink(output, stack.enter_context(claim.claimed()), record, settings.paths.checkpoints)
-            job.note_output(output)
-        job.reserve()
-        opened = await stack.enter_async_context(open_job(job.files, job.memory, settings, mode, spread))
-        _keep_spool(spool, job.files.spool)  # Only now is the job's lock held.
-        run = await opened.runner.run(plan, sink, opened.observers + opened.on_signals)
-        tell(run.summary, output)
-        conclude(run)
+            sink = Sink()
+        elif output == STANDARD:
+            sink = FileSink(output, None, None, settings.paths.checkpoints)
+        else:
+            sink = found.sink(stack.enter_context(claim.claimed()))
+        opened = await stack.enter_async_context(found.opened(mode, spool, spread))
+        run = await opened.runner.run(plan, sink, opened.observers + opened.on_signals, front)
+        if not mode.dry_run:
+            tell(run.summary, output)
+            conclude(run)
 
 
 def source_of(task: Task, path: Path, encoding: str | None, spool: Path) -> Source:
