@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import beta
+from scipy.special import betaincinv
 
 from trainer.data.examples import Scores, Truth
 
@@ -19,9 +19,10 @@ RISK = 0.05
 
 # Of the new rows, those that each cutoff keeps.
 _SHARES = np.linspace(0.01, 1, 100)
-# The risk starts where the test is likeliest to pass. The student may misjudge its mistakes, so each entry has what to
-# multiply them by, a part of the share that is then best, and the part of the risk that starts there.
-_STARTS = ((0.5, 1, 0.3), (1, 1, 0.4), (1, 1 / 2, 0.2), (1, 1 / 4, 0.1))
+# The risk starts where the test is likeliest to pass. The student may misjudge its mistakes, so there are several
+# starts. Each has what to multiply the mistakes by, what part to take of the share that is then best, how many times
+# the fewest rows it must keep, and its part of the risk.
+_STARTS = ((0.5, 1, 3, 0.4), (1, 1, 1.6, 0.3), (1, 1 / 2, 1.25, 0.2), (1, 1 / 4, 1, 0.1))
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,9 @@ def _dealt_risks(new: Scores, cutoffs: Scores, rows: float, agreement: float) ->
     """
     expected = np.array([1 - new[new >= cutoff].mean() for cutoff in cutoffs])
     risks = np.zeros(len(_SHARES))
-    for times, part, weight in _STARTS:
+    for times, part, margin, weight in _STARTS:
         best = _SHARES[np.argmax(np.sqrt(_SHARES) * (1 - agreement - times * expected))]
-        least = 1.25 * fewest_rows(agreement, weight * RISK) / rows
+        least = margin * fewest_rows(agreement, weight * RISK) / rows
         risks[min(len(_SHARES) - 1, int(np.searchsorted(_SHARES, max(part * best, least))))] += weight * RISK
     return risks
 
@@ -83,4 +84,4 @@ def _lower_bound(agrees: Truth, group_of: NDArray[np.intp], risk: float) -> floa
     typical = (sizes**2).sum() / sizes.sum()
     spread = (np.bincount(group_of, agrees - rate) ** 2).sum() + typical**2
     rows = len(agrees) / max(1.0, spread / (len(agrees) * rate * (1 - rate) + typical))
-    return float(beta.ppf(risk, rows * rate, rows * (1 - rate) + 1))
+    return float(betaincinv(rows * rate, rows * (1 - rate) + 1, risk))
