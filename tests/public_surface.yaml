@@ -79,6 +79,8 @@ commands:
     --seen-rows=skip, --seen-rows=score, --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
   trainer predict: [--config X, --input X (required), --output X, --encoding X, --model-dir/--model_dir X,
     --out-dir/--out_dir X, --exact]
+  trainer rerank: [--config X, --input X, --candidates X..., --context X, --output X, --encoding X,
+    --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
   trainer triage: [--config X, --input X (required), --test-data/--test_data X, --output-dir/--output_dir X,
     --encoding X, --agreement X, --seen-rows/--seen_rows X, --seen-rows=refuse, --seen-rows=skip,
     --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
@@ -128,11 +130,13 @@ task_files:
   conversation.review: [close_margin, goal_gap]
   netconfig: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, folder, suffixes,
     max_source_bytes, unlisted, unlisted=fail, unlisted=all, split, split=train, split=validation, split=test]
+  rerank: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, detector, candidates, rounds]
   prompts/conversation: [analysis, case, context, evaluation]
   prompts/esconv: [judge.system, judge.user, rewrite.system, rewrite.user, summary.system, summary.user]
   prompts/grammar: [chain_of_thought, four_examples, json, one_example, particles, role, second_turn, sentence,
     two_turns, zero_shot]
   prompts/netconfig: [system, user]
+  prompts/rerank: [again, system]
 
 template_variables:
   esconv/rewrite.system: [labels]
@@ -149,6 +153,8 @@ template_variables:
   conversation/evaluation: [rubric, language, shape]
   netconfig/system: [question, answer_type, files]
   netconfig/user: [question, answer_type, files]
+  rerank/again: [violations, evidence]
+  rerank/system: [instructions, situation]
 
 service:
   pages: [/, /docs, /openapi.json]

@@ -40,9 +40,9 @@ def _carry_out(arguments: Namespace) -> None:
     flags = {"paths.out_dir": arguments.out_dir, "seed": getattr(arguments, "seed", None)}
     settings = load_settings(arguments.config, flags, calls_model=False)
     try:
-        from trainer.commands import evaluate, predict, train, triage
+        from trainer import commands
 
-        {"train": train, "eval": evaluate, "predict": predict, "triage": triage}[arguments.command](arguments, settings)
+        getattr(commands, "evaluate" if arguments.command == "eval" else arguments.command)(arguments, settings)
     except ModuleNotFoundError:
         require_extras("train")
         raise
@@ -56,7 +56,8 @@ def program() -> Program:
     )
     _add_train(trainer.add("train", "step 6: train a model, on ESConv's labels or your own"))
     _add_eval(trainer.add("eval", "step 7: score a model on labelled rows, and write the report"))
-    _add_predict(trainer.add("predict", "label turn samples, whole dialogues or table rows with a model"))
+    _add_predict(trainer.add("predict", "label conversations, turn samples or table rows with a model"))
+    _add_rerank(trainer.add("rerank", "put candidate replies in order with a detector, safest first"))
     _add_triage(trainer.add("triage", "split new rows into those that the model can label, and those to pay for"))
     return trainer
 
@@ -64,7 +65,7 @@ def program() -> Program:
 def _add_train(train: Command) -> None:
     source = train.add_mutually_exclusive_group()
     add_folder(source, "input_dir", "the labelled turns (default: OUT/labeled)")
-    add_file(source, "input", f"your own labels instead: an output of `labeler run`, or {FORMATS}")
+    add_file(source, "input", f"your own labels instead: an output of `labeler run` or `labeler judge`, or {FORMATS}")
     add_folder(train, "output_dir", _MODEL)
     add_out_dir(train)
     add_seed(train)
@@ -92,6 +93,16 @@ def _add_predict(predict: Command) -> None:
     add_file(predict, "output", f"{FORMATS}, by its ending; - is standard output (default: -)", default="-")
     add_encoding(predict)
     _add_model(predict)
+
+
+def _add_rerank(rerank: Command) -> None:
+    source = rerank.add_mutually_exclusive_group(required=True)
+    add_file(source, "input", f"rows of `candidates`, and `messages` or `context`: {_NEW_ROWS}")
+    add_flag(source, "candidates", "replies to --context", metavar="TEXT", nargs="+", action="extend")
+    add_flag(rerank, "context", "the message that they answer", metavar="TEXT")
+    add_file(rerank, "output", f"{FORMATS}, by its ending; - is standard output (default: -)", default="-")
+    add_encoding(rerank)
+    _add_model(rerank)
 
 
 def _add_triage(triage: Command) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 from argparse import Namespace
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from pathlib import Path
 
 from labelwright.errors import InputError
@@ -21,7 +21,7 @@ from trainer.data.examples import LabelledRows
 from trainer.data.held_out import select_unseen
 from trainer.data.reviewed import is_reviewer, review_recipe
 from trainer.data.tables import TableSource
-from trainer.data.turns import TurnSource
+from trainer.data.turns import TurnFile, TurnSource
 from trainer.evaluation.dialogues import wording_of
 from trainer.evaluation.documents import write_card, write_page
 from trainer.evaluation.wording import threshold
@@ -33,7 +33,7 @@ from trainer.training import train_student
 def train(arguments: Namespace, settings: Settings) -> None:
     layout = Layout.of(settings)
     folder = arguments.output_dir or layout.model
-    source = _table_source(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
+    source = _file_source(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
     source.require(settings)
     is_table = isinstance(source, TableSource)
     student = choose_student(settings.train, source.rows, has_context=bool(arguments.context_field))
@@ -107,6 +107,27 @@ def predict(arguments: Namespace, settings: Settings) -> None:
     notice(f"Scored {tally}{f'. Saved in {output}' if output else ''}")
 
 
+def rerank(arguments: Namespace, settings: Settings) -> None:
+    if bool(arguments.context) != bool(arguments.candidates):
+        raise InputError("give --context with --candidates, or else --input alone.")
+    folder, model = _finished_model(arguments, settings, allow_outdated=True)
+    output = None if arguments.output == STANDARD else arguments.output
+    if output:
+        check_output(output, rows=0)
+
+    from trainer.inference.reranking import read_candidates, require_detector, write_reranked
+
+    require_detector(model)
+    with ExitStack() as stack:
+        if output:
+            stack.enter_context(replacing(output, "rerank", [*filter(None, [arguments.input]), *files_in(folder)]))
+        given = {"context": arguments.context, "candidates": arguments.candidates}
+        path = stack.enter_context(as_file(arguments.input)) if arguments.input else None
+        rows = read_candidates(path, arguments.encoding) if path else [("--candidates", given)]
+        tally = write_reranked(load_student(folder, exact=arguments.exact), rows, output)
+    notice(f"Reranked {tally}{f'. Saved in {output}' if output else ''}")
+
+
 def triage(arguments: Namespace, settings: Settings) -> None:
     folder, model = _finished_model(arguments, settings, allow_outdated=True)
     path = _finished_test_data(arguments, settings, model, allow_outdated=True)
@@ -124,11 +145,14 @@ def triage(arguments: Namespace, settings: Settings) -> None:
         print(triage_file(student, held_out, rows, kept, sent, arguments.agreement, arguments.encoding))
 
 
-def _table_source(flags: Namespace) -> TableSource | None:
+def _file_source(flags: Namespace) -> TableSource | TurnFile | None:
+    has_fields = any([flags.text_field, flags.label_field, flags.context_field, flags.group_field, flags.multi_label])
     if not flags.input:
-        if any([flags.text_field, flags.label_field, flags.context_field, flags.group_field, flags.multi_label]):
+        if has_fields:
             raise InputError("the field flags describe a table. Name it with --input FILE.")
         return None
+    if not has_fields and TurnFile.fits(flags.input, flags.encoding):
+        return TurnFile(flags.input, flags.labelled_by)
     if not flags.text_field or not flags.label_field:
         raise InputError("--input needs --text-field and --label-field, such as: --text-field text --label-field label")
     fields = Fields(

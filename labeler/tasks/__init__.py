@@ -19,5 +19,6 @@ KINDS = {
     "grammar": Kind("labeler.grammar.task:GrammarTask", "labeler.grammar.score:SCORER"),
     "conversation": Kind("labeler.conversation.task:ConversationTask"),
     "netconfig": Kind("labeler.netconfig.task:NetconfigTask", "labeler.netconfig.score:SCORER", reads_files=True),
+    "rerank": Kind("labeler.rerank.task:RerankTask", reads_files=True),
 }
 SCORED = [name for name, kind in KINDS.items() if kind.scorer]
