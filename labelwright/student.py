@@ -54,10 +54,15 @@ class Example:
 
 
 class Fields(BaseModel):
-    """Where a user's table keeps each thing."""
+    """Where a user's table keeps each thing. `more_texts` go on from `text`, each on a line of its own.
+
+    `skipped` are the fields of a task's output that are not learned.
+    """
 
     text: str
+    more_texts: list[str] = []
     labels: list[str]
+    skipped: list[str] = []
     context: str | None = None
     group: str | None = None
     multi_label: bool = False
@@ -68,7 +73,7 @@ class OutputField(BaseModel):
 
     `values` has its labels, which are the model's score columns from `start` on, each with the value that the rows had
     for it. Levels rise. `path` leads to the field in a task's output, where that is not its `name` alone.
-    With `flags`, the field holds the first or the second for each label, and not a list of those that apply.
+    With `flags`, the field is an object, whose keys are the `values`: each holds the first flag or the second.
     """
 
     name: str
@@ -77,6 +82,13 @@ class OutputField(BaseModel):
     values: dict[str, Any]
     path: list[str] | None = None
     flags: tuple[Any, Any] | None = None
+
+    @classmethod
+    def of(cls, fields: Fields | None, labels: Sequence[str]) -> Self:
+        """The one field of a model that says no more than these."""
+        name = fields.labels[0] if fields and len(fields.labels) == 1 else "labels"
+        kind: Literal["one", "any"] = "one" if fields and not fields.multi_label else "any"
+        return cls(name=name, kind=kind, values={label: label for label in labels})
 
     @property
     def columns(self) -> slice:
@@ -117,6 +129,8 @@ class CurvePoint(BaseModel):
 
     rows: int
     score: float
+    # How many held-out rows gave the score.
+    scored: int = 0
 
 
 class Doubt(BaseModel):
@@ -161,11 +175,7 @@ class Manifest(BaseModel):
     @property
     def outputs(self) -> list[OutputField]:
         """Its fields, in the order of their columns. A manifest that lists none has one, of all its labels."""
-        if self.output_fields:
-            return self.output_fields
-        name = self.fields.labels[0] if self.fields and len(self.fields.labels) == 1 else "labels"
-        values = {label: label for label in self.labels}
-        return [OutputField(name=name, kind="one" if self.single_label else "any", values=values)]
+        return self.output_fields or [OutputField.of(self.fields, list(self.labels))]
 
     @property
     def thresholds(self) -> list[float | None]:

@@ -13,7 +13,15 @@ python_names:
   labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
     max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
     budget, timeout, batch, cancel_batches, dry_run, retry_failed]
-  trainer: [Detector, Prediction]
+  trainer: [Detector, Model, Prediction, Predictions, TablePrediction, load, train]
+  trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
+    group=None, schema=None, held_out=None, labelled_by=None, encoding=None, seed=None, config=None]
+  trainer.load(): [1. path, exact=False]
+  trainer.Model: [predict]
+  trainer.Model.predict(): [1. rows]
+  trainer.Predictions: [to_frame]
+  trainer.Predictions.to_frame(): [scores=False]
+  trainer.TablePrediction: [id, label, confidence, expected, scores, cut, output, labels, top_label, ids, top_violation]
   trainer.Detector: [load, check, predict]
   trainer.Detector.load(): [1. path, exact=False]
   trainer.Detector.check(): [1. text, 2. context='']
@@ -71,8 +79,8 @@ commands:
     --budget X, --timeout X]
   trainer: [--version]
   trainer train: [--config X, --input-dir/--input_dir X, --input X, --output-dir/--output_dir X, --out-dir/--out_dir X,
-    --seed X, --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --text-field/--text_field X,
-    --label-field/--label_field X..., --multi-label/--multi_label, --context-field/--context_field X,
+    --seed X, --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --text-field/--text_field X...,
+    --label-field/--label_field X..., --multi-label/--multi_label, --ordered X, --context-field/--context_field X,
     --group-field/--group_field X, --encoding X]
   trainer eval: [--config X, --test-data/--test_data X, --output X, --encoding X,
     --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --seen-rows/--seen_rows X, --seen-rows=refuse,

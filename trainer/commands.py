@@ -10,45 +10,38 @@ from labelwright.esconv.layout import Layout, labeled_files
 from labelwright.files import read_records, write_json
 from labelwright.files.pipes import STANDARD, as_file
 from labelwright.files.text import is_unicode
-from labelwright.outputs.lineage import is_up_to_date, require_finished, snapshot
+from labelwright.outputs.lineage import require_finished, snapshot
 from labelwright.outputs.replacing import Output, replacing
 from labelwright.settings import Settings
-from labelwright.student import Fields, Manifest
+from labelwright.student import Manifest
 from labelwright.tables import check_output
 from labelwright.terminal import notice, table, warn
 from trainer.data import rows_of
 from trainer.data.examples import LabelledRows
 from trainer.data.held_out import select_unseen
-from trainer.data.reviewed import is_reviewer, review_recipe
-from trainer.data.tables import TableSource
+from trainer.data.plain_fields import FieldFlags
+from trainer.data.reviewed import is_reviewer
+from trainer.data.table_source import TableSource
 from trainer.data.turns import TurnFile, TurnSource
 from trainer.evaluation.dialogues import wording_of
 from trainer.evaluation.documents import write_card, write_page
 from trainer.evaluation.wording import threshold
-from trainer.model_folder import CARD, MANIFEST, ModelFolder, current, files_in, read_manifest
-from trainer.students import choose_student, load_student
-from trainer.training import train_student
+from trainer.model_folder import CARD, MANIFEST, current, files_in, read_manifest
+from trainer.students import load_student
+from trainer.training import train_model
 
 
 def train(arguments: Namespace, settings: Settings) -> None:
     layout = Layout.of(settings)
     folder = arguments.output_dir or layout.model
     source = _file_source(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
-    source.require(settings)
-    is_table = isinstance(source, TableSource)
-    student = choose_student(settings.train, source.rows, has_context=bool(arguments.context_field))
     if not arguments.output_dir and (folder / MANIFEST).is_file():
+        is_table = isinstance(source, TableSource)
         _require_same_kind(folder, bool(read_manifest(folder).fields), is_table, "folder with --output-dir")
-    place, config = ModelFolder(folder, source.step, source.files), snapshot(settings, ["train"])
-    reviews = review_recipe(source.files[0], source.encoding)
-    config["recipe"] = {"student": student, "seed": settings.seed, "source": source.recipe(settings), **reviews}
-    record = place.new_record(source.files, settings=config)
-    if is_up_to_date(folder / MANIFEST, record) and current(folder) == folder:
+    if not (trained := train_model(source, folder, settings)):
         print(f"{folder} is up to date.")
         return
-    data = source.read(settings)
-
-    model = train_student(student, data, place, settings, record)
+    model, data = trained
     rows = [[name, f"{label.positives:,}", threshold(model, name)] for name, label in model.labels.items()]
     print(table([["label", "positives", "threshold"], *rows], indent=0))
     print(f"Trained on {model.rows:,} rows; {data.train.describe_left_out()}. Saved in {folder}")
@@ -145,24 +138,16 @@ def triage(arguments: Namespace, settings: Settings) -> None:
         print(triage_file(student, held_out, rows, kept, sent, arguments.agreement, arguments.encoding))
 
 
-def _file_source(flags: Namespace) -> TableSource | TurnFile | None:
-    has_fields = any([flags.text_field, flags.label_field, flags.context_field, flags.group_field, flags.multi_label])
-    if not flags.input:
-        if has_fields:
+def _file_source(given: Namespace) -> TableSource | TurnFile | None:
+    texts, labels = given.text_field or (), given.label_field or ()
+    flags = FieldFlags(texts, labels, given.context_field, given.group_field, given.multi_label, given.ordered)
+    if not given.input:
+        if flags != FieldFlags():
             raise InputError("the field flags describe a table. Name it with --input FILE.")
         return None
-    if not has_fields and TurnFile.fits(flags.input, flags.encoding):
-        return TurnFile(flags.input, flags.labelled_by)
-    if not flags.text_field or not flags.label_field:
-        raise InputError("--input needs --text-field and --label-field, such as: --text-field text --label-field label")
-    fields = Fields(
-        text=flags.text_field,
-        labels=flags.label_field,
-        context=flags.context_field,
-        group=flags.group_field,
-        multi_label=flags.multi_label or len(flags.label_field) > 1,
-    )
-    return TableSource(flags.input, fields, flags.labelled_by, flags.encoding)
+    if flags == FieldFlags() and TurnFile.fits(given.input, given.encoding):
+        return TurnFile(given.input, given.labelled_by)
+    return TableSource(given.input, flags, given.labelled_by, given.encoding)
 
 
 def _test_rows(path: Path, model: Manifest, labelled_by: str | None, encoding: str | None) -> LabelledRows:

@@ -1,4 +1,4 @@
-"""`trainer train`: from labelled rows to a model folder, with whichever student."""
+"""`trainer train`, and `train` in Python: from labelled rows to a model folder, with whichever student."""
 
 import hashlib
 import json
@@ -10,19 +10,45 @@ from pathlib import Path
 
 from labelwright.errors import InputError
 from labelwright.files import write_json
+from labelwright.outputs.lineage import is_up_to_date, snapshot
 from labelwright.outputs.provenance import Provenance, provenance_of
 from labelwright.settings import Settings
 from labelwright.student import LabelInfo, Manifest
 from labelwright.terminal import notice, warn
 from trainer.data.examples import TrainingData, some
 from trainer.data.held_out import Seen
+from trainer.data.reviewed import review_recipe
+from trainer.data.table_source import TableSource
+from trainer.data.turns import TurnSource
 from trainer.evaluation.documents import write_card
-from trainer.model_folder import MANIFEST, SEEN, ModelFolder, read_part
-from trainer.students import student_class
+from trainer.model_folder import MANIFEST, SEEN, ModelFolder, current, read_part
+from trainer.students import choose_student, student_class
 from trainer.students.thresholds import FEWEST_POSITIVES, UNTUNED
 
 
-def train_student(
+def train_model(
+    source: TableSource | TurnSource, folder: Path, settings: Settings
+) -> tuple[Manifest, TrainingData] | None:
+    """The new model and what it learned from, or None if the folder is up to date."""
+    source.require(settings)
+    has_context = isinstance(source, TableSource) and bool(source.flags.context)
+    student = choose_student(settings.train, source.rows, has_context=has_context)
+    place, config = ModelFolder(folder, source.step, source.files), snapshot(settings, ["train"])
+    reviews = review_recipe(source.files[0], source.encoding) if source.files else {}
+    config["recipe"] = {"student": student, "seed": settings.seed, "source": source.recipe(settings), **reviews}
+    record = place.new_record(source.files, settings=config)
+    if is_up_to_date(folder / MANIFEST, record) and current(folder) == folder:
+        return None
+    data = source.read(settings)
+    if data.train.outputs[1:] and (student := choose_student(settings.train, source.rows)) == "token_heads":
+        raise InputError(
+            "these `train` settings are for token_heads, which learns one field. Set `train.student: classifier`, "
+            "or name one field with --label-field."
+        )
+    return _train_student(student, data, place, settings, record), data
+
+
+def _train_student(
     name: str, data: TrainingData, folder: ModelFolder, settings: Settings, record: Provenance
 ) -> Manifest:
     started, manifest = time.monotonic(), _describe(name, data, settings)
@@ -62,10 +88,12 @@ def _describe(student: str, data: TrainingData, settings: Settings) -> Manifest:
             f"Under {FEWEST_POSITIVES} rows to learn from for {some(few)}: expect these to be missed. Label more rows."
         )
     return Manifest(
-        version=2,
+        # An earlier Labelwright would take several fields for one, and read only the first text.
+        version=3 if data.train.outputs[1:] or (data.fields and data.fields.more_texts) else 2,
         student=student,
         labels=labels,
         fields=data.fields,
+        output_fields=data.train.outputs,
         context_turns=settings.turns.context,
         files=[path.name for path in data.files],
         rows=len(examples),

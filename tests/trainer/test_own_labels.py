@@ -167,9 +167,8 @@ def test_a_table_replaces_a_model_or_report_of_turns_only_when_told_to(trained):
     trained.succeed("eval", "--test-data", table)
 
 
-def test_a_table_needs_its_fields_and_more_than_one_label(job):
+def test_a_table_needs_more_than_one_label(job):
     table = write_csv(job.folder / "t.csv", [{"text": "a", "label": "x"}, {"text": "b", "label": "x"}])
-    assert "--input needs --text-field and --label-field" in job.fail("train", "--input", table)
     assert "only the label 'x'" in job.fail("train", "--input", table, "--text-field", "text", "--label-field", "label")
 
 

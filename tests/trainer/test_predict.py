@@ -152,7 +152,7 @@ def test_an_emptied_model_file_is_named(trained, name):
 
 def test_a_model_from_a_newer_version_is_refused(trained):
     saved = json.loads((trained.model / "detector.json").read_text())
-    (trained.model / "detector.json").write_text(json.dumps({**saved, "version": 3}))
+    (trained.model / "detector.json").write_text(json.dumps({**saved, "version": 99}))
     assert "newer Labelwright" in trained.fail("predict", "--input", trained.labelled("test"))
 
 

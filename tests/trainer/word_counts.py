@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from labelwright.student import Manifest, Scored
+from trainer.students.thresholds import probabilities
 
 
 @dataclass
@@ -25,7 +25,8 @@ class WordCounts:
             [sum(np.log((seen[word] + 1) / (seen.total() + 100)) for word in row.text.split()) for seen in self.counts]
             for row in passages
         ]
-        return Scored(softmax(logits, axis=1), cut=[False] * len(passages))
+        relative = np.array(logits) - np.mean(logits, axis=1, keepdims=True)
+        return Scored(probabilities(relative, self.manifest.outputs), cut=[False] * len(passages))
 
     def save(self, folder):
         (folder / "counts.json").write_text(json.dumps(self.counts))

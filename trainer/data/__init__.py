@@ -7,4 +7,4 @@ from trainer.data.turns import Turns
 
 def rows_of(model: Manifest) -> Table | Turns:
     """The kind of rows that a model reads."""
-    return Table(model.fields) if model.fields else Turns(model.context_turns)
+    return Table(model.fields, model.outputs) if model.fields else Turns(model.context_turns)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from labelwright.errors import InputError
 from labelwright.schemas.common import Row
 from labelwright.settings import Label
-from labelwright.student import Example, Fields, Passage
+from labelwright.student import Example, Fields, OutputField, Passage
 
 UNNAMED_MODEL = "a model that the rows do not name"
 
@@ -25,12 +25,17 @@ Truth = NDArray[np.bool_]
 
 @dataclass
 class LabelledRows:
-    """The usable rows of some files. `left_out` counts the others by their status."""
+    """The usable rows of some files. `left_out` counts the others by their status. A table has `outputs`."""
 
     names: list[str] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    multi_label: bool = True
+    outputs: list[OutputField] = field(default_factory=list)
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether the labels are of one field, in which a row has any number of them."""
+        return [output.kind for output in self.outputs] == ["any"]
 
     def describe_left_out(self) -> str:
         reasons = ", ".join(f"{count} {status}" for status, count in sorted(self.left_out.items()))

@@ -1,6 +1,7 @@
 """Keeps test rows apart from training: splits a table, and knows the rows that a model has seen."""
 
 import hashlib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,12 +26,13 @@ class Seen(BaseModel):
     version: Literal[1] = 1
     trained: list[str]
     held_out: list[str]
+    texts: list[str] = []
 
     @classmethod
     def of(cls, trained: Sequence[Example], held_out: Sequence[Example]) -> "Seen":
         marks = {mark for example in trained for mark in _fingerprints(example)}
         others = {mark for example in held_out for mark in _fingerprints(example)}
-        return cls(trained=sorted(marks), held_out=sorted(others - marks))
+        return cls(trained=sorted(marks), held_out=sorted(others - marks), texts=sorted(set(map(_words_of, trained))))
 
     def covers(self, earlier: "Seen") -> bool:
         """Whether these rows hold nearly all that an earlier model learned from."""
@@ -62,6 +64,17 @@ def select_unseen(
         f"{', or pass --seen-rows skip to leave them out' if unseen else ''}. "
         "`trainer eval --seen-rows score` scores them all the same."
     )
+
+
+def repeats_of(examples: Sequence[Example], folder: Path) -> list[bool]:
+    """Whether each row says what a training row said, whatever its group, case and punctuation."""
+    texts = set(read_part(folder / SEEN, Seen).texts)
+    return [_words_of(example) in texts for example in examples]
+
+
+def _words_of(example: Example) -> str:
+    text = " ".join([*(text for _, text in example.passage.context), example.passage.text])
+    return _fingerprint("".join(each for each in text if unicodedata.category(each)[0] not in "PZ"))
 
 
 def _fingerprints(example: Example) -> set[str]:

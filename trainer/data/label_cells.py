@@ -62,6 +62,11 @@ def read_flags(values: Mapping[str, Any], where: str) -> Marks | None:
     return {name: _FLAGS.get(word, False) for name, word in words.items()}
 
 
+def flag_of(value: Any) -> bool | None:
+    """None for a value that says neither yes nor no."""
+    return _FLAGS.get(name_of(value).lower())
+
+
 def listed(value: Any) -> list[Any]:
     value = _parsed(value.strip()) if isinstance(value, str) else value
     return value if isinstance(value, list) else []

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from labelwright.errors import InputError
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import is_line
-from labelwright.student import Fields
 from labelwright.tables import is_no_value
 from trainer.data.examples import some
 from trainer.data.label_cells import Cell, Chosen, Disputed, Marks, listed, name_of, read_cell, read_flags
@@ -31,22 +31,27 @@ _FEW_LABELS = 21
 Cells = Sequence[tuple[str, Cell]]
 
 
-def cell_of(record: Row, fields: Fields, where: str, known: Collection[str] = ()) -> Cell:
-    """A cell that spells one of the `known` labels is that label. Some tools leave the field out of a row with none."""
-    values = {name: find_field(record, name, "output") for name in fields.labels}
-    for name, value in values.items():
-        # The judge may mean `null` as a label.
-        if is_no_value(value) and (not is_line(record) or name.startswith("input.") or is_added(record, name)):
-            values[name] = None
-    if len(values) > 1:
-        return read_flags(values, where)
-    ((field, value),) = values.items()
+class SeveralLabels(InputError):
+    """A row has more labels than one, or none, in a field that was taken for one class."""
+
+
+def value_of(record: Row, name: str) -> Any:
+    """What a label field holds. Some tools leave the field out of a row with no label."""
+    value = find_field(record, name, "output")
+    # The judge may mean `null` as a label.
+    if is_no_value(value) and (not is_line(record) or name.startswith("input.") or is_added(record, name)):
+        return None
+    # Argilla's flat export.
+    if name.endswith(".responses") and (statuses := listed(find_field(record, f"{name}.status"))):
+        return [{"value": answer, "status": status} for answer, status in zip(listed(value), statuses, strict=False)]
+    return value
+
+
+def cell_of(value: Any, name: str, where: str, known: Collection[str] = ()) -> Cell:
+    """A value that spells one of the `known` labels is that label."""
     if isinstance(value, str) and name_of(value) in known:
         return [name_of(value)]
-    place, is_votes = f"{where}: '{field}'", field.endswith(".responses")
-    if is_votes and (statuses := listed(find_field(record, f"{field}.status"))):  # Argilla's flat export.
-        value = [{"value": answer, "status": status} for answer, status in zip(listed(value), statuses, strict=False)]
-    return read_cell(value, place, is_votes=is_votes)
+    return read_cell(value, f"{where}: '{name}'", is_votes=name.endswith(".responses"))
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,14 @@ class Labels:
     multi_label: bool
 
 
-def read_column(cells: Cells, fields: Fields, known: Sequence[str], *, is_judged: bool) -> Labels:
-    """With `known`, the labels of a trained model, any other is an error and `fields` say whether a row has one."""
-    field = fields.labels[0]
+def read_column(
+    cells: Cells, field: str, multi_label: bool, known: Sequence[str], *, is_judged: bool, is_lenient: bool = False
+) -> Labels:
+    """With `known`, the labels of a trained model, `multi_label` is settled, and any other label is an error."""
     vectors = _as_vectors(cells, field)
     cells = vectors or cells
     stated = (cell for _, cell in cells if isinstance(cell, Chosen) or (vectors and isinstance(cell, dict)))
-    multi_label = fields.multi_label or (not known and any(_says_several(cell) for cell in stated))
+    multi_label = multi_label or (not known and any(_says_several(cell) for cell in stated))
     plain = {cell for _, cell in cells if isinstance(cell, str)}
     alone = plain | {name for _, cell in cells if isinstance(cell, list) for name in cell} | {*known}
     by_hash = any(part in alone for name in plain if _HASH.search(name) for part in _HASH.split(name))
@@ -80,7 +86,7 @@ def read_column(cells: Cells, fields: Fields, known: Sequence[str], *, is_judged
         marks.append(found)
         for name in found if isinstance(found, dict) else ():
             places.setdefault(name, where)
-    _check_names(places, known)
+    _check_names(places, () if is_lenient else known)
     if not known:
         _check_classes(places, sum(isinstance(found, dict) for found in marks), field)
     if not (known or is_judged):
@@ -129,7 +135,9 @@ def _split(text: str, by_hash: bool) -> list[str]:
 
 def _one_name(name: str, parts: list[str], alone: Collection[str], where: str) -> list[str]:
     if len(parts) > 1 and (any(part in alone for part in parts) or name[0] + name[-1] in ("[]", "{}")):
-        raise InputError(f"{where}: '{name}' looks like several labels in one cell. Pass --multi-label, or rename it.")
+        raise SeveralLabels(
+            f"{where}: '{name}' looks like several labels in one cell. Pass --multi-label, or rename it."
+        )
     return [name] if name else []
 
 
@@ -141,7 +149,7 @@ def _marks(cell: list[str] | Marks | Disputed | None, multi_label: bool, place: 
     marks = cell if isinstance(cell, dict) else dict.fromkeys(cell, True)
     if not multi_label and (count := sum(marks.values())) != 1:
         problem = "several labels in one cell" if count else "an object in which no label applies"
-        raise InputError(f"{place} holds {problem}. Pass --multi-label when training, or leave one label.")
+        raise SeveralLabels(f"{place} holds {problem}. Pass --multi-label when training, or leave one label.")
     return marks
 
 

@@ -9,6 +9,7 @@ from labelwright.labels.lines import leaves
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import RUN_KEYS, is_line
 from labelwright.tables.names import folded
+from labelwright.tables.objects import is_missing
 from trainer.data.examples import Records
 
 _MISSING = object()
@@ -21,7 +22,7 @@ class RowIds:
         self._records = records
 
     def of(self, record: Row, position: int) -> dict[str, Any]:
-        if (name := record.get("id")) in (None, ""):
+        if is_missing(name := record.get("id")) or name == "":
             name = position + 1
             while str(name) in self._taken:
                 name = f"row-{name}"
@@ -39,13 +40,24 @@ def find_field(record: Row, name: str, side: str = "input", default: Any = None)
     """
     if is_line(record):
         is_rooted = name.startswith(("input.", "output."))
-        scopes = [_added_to(record), *([record, record.get(side)] if is_rooted else [record.get(side), record])]
+        own = _generated_scopes(record, side) if "generated" in record else [record.get(side)]
+        scopes = [_added_to(record), *([record, *own] if is_rooted else [*own, record])]
         found = (_lookup(scope, name) for scope in scopes)
     elif name in record:
         return record[name]
     else:
-        found = (_lookup(record, each) for each in (name, name.removeprefix("input.")))
+        found = (_lookup(record, each) for each in (name, name.removeprefix("input."), name.removeprefix("output.")))
     return next((value for value in found if value is not _MISSING), default)
+
+
+def _generated_scopes(record: Row, side: str) -> list[Any]:
+    """A row that the model wrote has its text in `output`, and the label that was asked for in `input`."""
+    quota = _lookup(record, "generated.quota") if side == "output" else None
+    return [quota, generated_text(record), record["input"]]
+
+
+def generated_text(record: Row) -> Any:
+    return {"text": output} if isinstance(output := record.get("output"), str) else output
 
 
 def has_field(record: Row, name: str, side: str) -> bool:
@@ -87,4 +99,4 @@ def field_text(record: Row, name: str, where: str) -> str:
     value = field_value(record, name, where)
     if isinstance(value, dict | list):
         raise InputError(f"{where}: '{name}' holds a list or an object. Name a field that holds text.")
-    return "" if value is None or value != value else str(value)  # A DataFrame has NaN in an empty cell.
+    return value if type(value) is str else "" if is_missing(value) else str(value)

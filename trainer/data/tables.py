@@ -1,4 +1,4 @@
-"""A user's own rows: a table, or the output of `labeler run`, with its fields named on the command line."""
+"""A user's own rows: a table, or the output of `labeler run`, by the fields that a model reads."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,19 +11,20 @@ from labelwright.errors import InputError
 from labelwright.labels.lines import leaves, line_of
 from labelwright.labels.reader import read_reviewed
 from labelwright.labels.reviews import reviews_path
-from labelwright.outputs.lineage import require_finished
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine, is_line
-from labelwright.settings import Settings
-from labelwright.student import UNRECORDED, Example, Fields, Passage
-from labelwright.terminal import notice
-from trainer.data.examples import UNNAMED_MODEL, LabelledRows, NewRow, Records, TrainingData, is_blank
+from labelwright.student import UNRECORDED, Example, Fields, OutputField, Passage
+from labelwright.tables import has_cells
+from trainer.data.examples import UNNAMED_MODEL, LabelledRows, NewRow, Records, is_blank
 from trainer.data.exports import read_export
-from trainer.data.held_out import split_by_group
 from trainer.data.label_cells import FASTTEXT, Cell
-from trainer.data.label_column import cell_of, read_column
+from trainer.data.label_column import cell_of, value_of
+from trainer.data.output_fields import Expected, LabelColumns, read_outputs
 from trainer.data.reviewed import credited
-from trainer.data.table_fields import RowIds, field_text, field_value, has_field, is_added
+from trainer.data.table_fields import RowIds, field_text, field_value, find_field, has_field, is_added
+
+# Rewrites of one seed row stay on one side of a split, unless that would leave too few groups to learn from.
+_FEWEST_SEEDS = 50
 
 
 class Table:
@@ -37,14 +38,14 @@ class Table:
     origins: Sequence[str] = ()
     usual_origin = ""
 
-    def __init__(self, fields: Fields) -> None:
-        self._fields = fields
-        self.columns = [name for name in (fields.text, fields.context, fields.group) if name]
+    def __init__(self, fields: Fields, outputs: Sequence[OutputField] = ()) -> None:
+        self._fields, self._outputs = fields, outputs
+        self.columns = [name for name in (fields.text, *fields.more_texts, fields.context, fields.group) if name]
 
     def read_labelled(
         self, path: Path, names: Sequence[str], labelled_by: str | None, encoding: str | None
     ) -> LabelledRows:
-        return read_table(path, self._fields, names, labelled_by, encoding)
+        return read_table(path, self._fields, names, labelled_by, encoding, Expected(known=self._outputs))
 
     def records(self, path: Path, encoding: str | None) -> Records:
         return read_export(path, self._fields, self.columns, encoding)
@@ -59,59 +60,32 @@ class Table:
         for position, (where, record) in enumerate(records):
             yield NewRow(ids.of(record, position), _passage(record, self._fields, where), record)
 
-    def cells(self, passage: Passage) -> dict[str, str]:
+    def cells(self, row: NewRow) -> dict[str, str]:
         """What an export shows of a row."""
-        return {str(self._fields.context): text for _, text in passage.context} | {self._fields.text: passage.text}
+        names = [name for name in (self._fields.context, self._fields.text, *self._fields.more_texts) if name]
+        return {name: field_text(dict(row.record), name, "") for name in names}
 
     def count_model_written(self, examples: Sequence[Example]) -> int:
         return 0
 
 
-class TableSource:
-    """The rows that `trainer train` is given."""
-
-    rows, step = "table", "train_table"
-
-    def __init__(self, path: Path, fields: Fields, labelled_by: str | None, encoding: str | None) -> None:
-        self.files, self._fields, self._labelled_by, self.encoding = [path], fields, labelled_by, encoding
-
-    def require(self, settings: Settings) -> None:
-        if not self.files[0].is_file():
-            raise InputError(f"{self.files[0]} is not a file. Check the path.")
-        require_finished(self.files, "run", settings)
-
-    def recipe(self, settings: Settings) -> dict[str, Any]:
-        """What shapes the model, besides the files and the `train` settings."""
-        encoding = {"encoding": self.encoding} if self.encoding else {}
-        own = [name for name in self._fields.labels if name.startswith("input.")]
-        own += _added_labels(_records(self.files[0], self._fields, self.encoding), self._fields)
-        given = {"labelled_by": self._labelled_by, **encoding, **({"own_labels": own} if own else {})}
-        return {**self._fields.model_dump(), **given, **settings.sections("split")}
-
-    def read(self, settings: Settings) -> TrainingData:
-        path = self.files[0]
-        rows = read_table(path, self._fields, (), self._labelled_by, self.encoding).required(path)
-        fields = self._fields.model_copy(update={"multi_label": rows.multi_label})
-        if fields != self._fields:
-            notice(f"{path} gives a row any number of labels, so it is read as with --multi-label.")
-        if len(rows.names) < (1 if fields.multi_label else 2):
-            found = f"only the label '{rows.names[0]}'" if rows.names else "no label"
-            raise InputError(f"{path} has {found}, so there is nothing to tell apart. Check --label-field.")
-        rows.examples, val, held_out = split_by_group(
-            rows.examples, settings.split.val, settings.split.test, settings.seed
-        )
-        return TrainingData(self.files, rows.required(path), val, held_out, fields)
-
-
 def read_table(
-    path: Path, fields: Fields, names: Sequence[str] = (), labelled_by: str | None = None, encoding: str | None = None
+    path: Path,
+    fields: Fields,
+    names: Sequence[str] = (),
+    labelled_by: str | None = None,
+    encoding: str | None = None,
+    expected: Expected | None = None,
 ) -> LabelledRows:
-    """With `names`, a row that has any other label is an error. Without, the names come from the rows."""
-    if fields.text in fields.labels:
-        raise InputError(f"'{fields.text}' is named as both the text and the label. Check --label-field.")
+    """With `names`, the labels of a model of one field, any other is an error. `expected` can say more than that."""
+    if twice := [name for name in (fields.text, *fields.more_texts) if name in fields.labels]:
+        raise InputError(f"'{twice[0]}' is named as both the text and the label. Check --label-field.")
+    expected = expected or Expected(known=[OutputField.of(fields, names)] if names else ())
+    known = [name for output in expected.known for name in output.classes]
     rows, ids = LabelledRows(), RowIds(_records(path, fields, encoding))
-    examples, cells, first, absent = list[Example](), list[tuple[str, Cell]](), None, list(fields.labels)
-    for position, (where, record, source) in enumerate(_with_sources(path, fields, names, labelled_by, encoding)):
+    examples, places, seeds, first, absent = list[Example](), list[str](), list[Any](), None, list(fields.labels)
+    values: dict[str, list[Any]] = {name: [] for name in fields.labels}
+    for position, (where, record, source) in enumerate(_with_sources(path, fields, known, labelled_by, encoding)):
         if source is None:
             rows.left_out[str(record["status"])] += 1
             continue
@@ -122,18 +96,25 @@ def read_table(
             continue
         if passage.text.lstrip().startswith(FASTTEXT):
             raise InputError(f"{where}: '{fields.text}' starts with its label, which gives it away. Take that out.")
-        cells.append((where, cell_of(record, fields, where, names)))
+        for name, column in values.items():
+            column.append(value_of(record, name))
+        places.append(where)
+        seeds.append(find_field(record, "input.source_id") if "generated" in record and not fields.group else None)
         group = _group(record, passage, fields, where)
         examples.append(Example(passage, frozenset(), group, ids.of(record, position), labelled_by=source))
     if first and absent:
         field_value(first[0], absent[0], first[1], "output")  # Which says what the row has instead.
-    labels = read_column(cells, fields, names, is_judged=bool(first and is_line(first[0])))
-    rows.names, rows.multi_label = labels.names, labels.multi_label
-    for example, marks in zip(examples, labels.marks, strict=True):
-        if isinstance(marks, str):
-            rows.left_out[marks] += 1
+    if len(set(map(str, seeds))) >= _FEWEST_SEEDS:
+        examples = [replace(row, group=f"seed {seed}") for row, seed in zip(examples, seeds, strict=True)]
+    is_judged = bool(first and is_line(first[0]))
+    is_text = not is_judged and has_cells(path, encoding)
+    rows.outputs, labels = read_outputs(LabelColumns(places, values, is_judged, is_text), fields, expected)
+    rows.names = [name for output in rows.outputs for name in output.values]
+    for example, found in zip(examples, labels, strict=True):
+        if isinstance(found, str):
+            rows.left_out[found] += 1
         else:
-            rows.examples.append(replace(example, labels=frozenset(name for name in marks if marks[name])))
+            rows.examples.append(replace(example, labels=found))
     return rows
 
 
@@ -142,7 +123,7 @@ def _with_sources(
 ) -> Iterator[tuple[str, Row, str | None]]:
     """Each row as it was reviewed, and who gave its labels: nobody, if it failed."""
     records = partial(_records, path, fields, encoding, names)
-    added = _added_labels(records(), fields)
+    added = added_labels(path, fields, encoding)
     first = (record for _, record in islice(records(), 1))
     is_judged = any(is_line(record) or (line_of(record) and reviews_path(path).exists()) for record in first)
     if len(added) == len(fields.labels) or not is_judged:
@@ -160,9 +141,9 @@ def _records(path: Path, fields: Fields, encoding: str | None, names: Sequence[s
     return read_export(path, fields, [*Table(fields).columns, *fields.labels], encoding, names)
 
 
-def _added_labels(records: Records, fields: Fields) -> list[str]:
+def added_labels(path: Path, fields: Fields, encoding: str | None) -> list[str]:
     """The label fields that are columns which the user added to the output of `labeler run`."""
-    lines = takewhile(is_line, (record for _, record in records))
+    lines = takewhile(is_line, (record for _, record in _records(path, fields, encoding)))
     return sorted({name for line in lines for name in fields.labels if is_added(line, name)})
 
 
@@ -171,27 +152,30 @@ def _with_columns(record: Row, added: list[str]) -> Row:
     return record | {name: None for name in added if not is_added(record, name)}
 
 
-def _labels_in_output(fields: Fields, record: Row, output: Any) -> Cell:
+def _labels_in_output(fields: Fields, record: Row, output: Any) -> list[Cell] | None:
     """In a form that can be compared. None unless the output has every label field."""
     if not all(has_field(record | {"output": output}, name, "output") for name in fields.labels):
         return None
-    cell = cell_of(record | {"output": output}, fields, "")
-    return sorted(cell) if isinstance(cell, list) and not {*cell} <= {"0", "1"} else cell
+    cells = [cell_of(value_of(record | {"output": output}, name), name, "") for name in fields.labels]
+    if all(cell in (None, "") for cell in cells):
+        return None
+    return [sorted(cell) if isinstance(cell, list) and not {*cell} <= {"0", "1"} else cell for cell in cells]
 
 
-def _is_answered_by_hand(line: LabelLine, read: partial[Cell]) -> bool:
+def _is_answered_by_hand(line: LabelLine, read: partial[list[Cell] | None]) -> bool:
     """A row that failed has no output, or its own input again, unless someone has typed one in."""
     if all(value in line.input.values() for _, value in leaves(line.output) if value not in (None, "")):
         return False
     try:
-        return read(line.output) not in (None, "")
+        return read(line.output) is not None
     except InputError:
         return False
 
 
 def _passage(record: Row, fields: Fields, where: str) -> Passage:
     context = ((Table.context_speaker, field_text(record, fields.context, where)),) if fields.context else ()
-    return Passage(field_text(record, fields.text, where), context)
+    texts = [field_text(record, name, where) for name in (fields.text, *fields.more_texts)]
+    return Passage("\n".join(filter(None, texts)), context)
 
 
 def _group(record: Row, passage: Passage, fields: Fields, where: str) -> str:

@@ -53,8 +53,8 @@ class Turns:
             sample = turn.sample
             yield NewRow(turn.ids, passage_of(sample), turn.record or sample.model_dump(), sample.meta.origin)
 
-    def cells(self, passage: Passage) -> dict[str, str]:
-        return {"seeker": last_seeker_message(passage), "response": passage.text}
+    def cells(self, row: NewRow) -> dict[str, str]:
+        return {"seeker": last_seeker_message(row.passage), "response": row.passage.text}
 
     def count_model_written(self, examples: Sequence[Example]) -> int:
         """The turns that were not rewritten, and yet that nobody typed: the starter set's, whoever labelled them."""

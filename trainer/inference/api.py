@@ -1,21 +1,24 @@
-"""A trained model from Python."""
+"""A trained model from Python. It needs no LLM and no network."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sized
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from labelwright.errors import InputError
 from labelwright.home import expand_home
-from labelwright.student import Passage, Student
+from labelwright.student import Fields, Passage, Student
+from labelwright.tables.objects import is_frame, is_missing, items_of
 from trainer.data import rows_of
-from trainer.inference.scoring import Prediction, judge, windows
+from trainer.inference.scoring import judge, judge_rows
+from trainer.inference.verdicts import Prediction, TablePrediction, columns_of
+from trainer.model_folder import read_manifest
 from trainer.students import load_student
 
-__all__ = ["Detector", "Prediction"]
+__all__ = ["Detector", "Model", "Prediction", "Predictions", "TablePrediction", "load"]
 
 
 class Detector:
-    """Scores texts with a model folder that `trainer train` wrote, of any student. Needs no LLM and no network."""
+    """A model of dialogues. It opens a table's too, whose `TablePrediction` has all that a `Prediction` has."""
 
     def __init__(self, student: Student) -> None:
         self._student, self._rows = student, rows_of(student.manifest)
@@ -25,19 +28,71 @@ class Detector:
         """On a CPU the network runs in 8-bit integers, unless `exact` asks for the slower full precision."""
         return cls(load_student(expand_home(path), exact=exact))
 
-    def check(self, text: str, context: str = "") -> Prediction:
+    def check(self, text: str, context: str = "") -> Prediction | TablePrediction:
         """Score one text, which replies to `context`."""
         return judge(self._student, [Passage(text, ((self._rows.context_speaker, context),))]).prediction(0, {})
 
-    def predict(self, rows: Iterable[Mapping[str, Any]]) -> Iterator[Prediction]:
+    def predict(self, rows: Iterable[Any]) -> Iterator[Prediction | TablePrediction]:
         """Score rows like those that `trainer predict` reads. Streams."""
-        records = (_record(row, f"row {number}") for number, row in enumerate(rows, start=1))
-        for window in windows(self._rows.read_new(records)):
-            verdicts = judge(self._student, [row.passage for row in window])
-            yield from (verdicts.prediction(n, row.ids) for n, row in enumerate(window))
+        return _predictions(self._student, rows)
 
 
-def _record(row: Mapping[str, Any], where: str) -> tuple[str, dict[str, Any]]:
-    if isinstance(row, str):
-        raise InputError(f"{where} is a string, not a dict. Use check(text), or a DataFrame's to_dict('records').")
-    return where, dict(row)
+class Predictions(list[TablePrediction]):
+    """One for each row, in order."""
+
+    _index: Any = None
+
+    def to_frame(self, *, scores: bool = False) -> Any:
+        """A pandas DataFrame, with the index of the one that was given. `scores` adds a column for each label."""
+        import pandas
+
+        frame = pandas.DataFrame(map(columns_of, self), index=self._index)
+        if not scores:
+            return frame
+        each_label = pandas.DataFrame([prediction.scores for prediction in self], index=self._index)
+        return pandas.concat([frame, each_label.add_prefix("score_")], axis=1)
+
+
+class Model:
+    """A model of a table, as `train` and `load` give it."""
+
+    def __init__(self, student: Student) -> None:
+        self.student, self.manifest = student, student.manifest
+
+    def predict(self, rows: Iterable[Any]) -> Predictions:
+        """Of strings, or of dicts or a DataFrame with the columns that the model learned from."""
+        predictions = Predictions(cast(Iterator[TablePrediction], _predictions(self.student, rows)))
+        predictions._index = cast(Any, rows).index if is_frame(rows) else None
+        return predictions
+
+    def __repr__(self) -> str:
+        return (
+            f"<Model of {', '.join(field.name for field in self.manifest.outputs)}, from {self.manifest.rows:,} rows>"
+        )
+
+
+def load(path: str | Path, *, exact: bool = False) -> Model:
+    """The model that `train` or `trainer train --input` saved in this folder."""
+    if not read_manifest(folder := expand_home(path)).fields:
+        raise InputError(f"{folder} is a model of dialogues. Open it with Detector.load.")
+    return Model(load_student(folder, exact=exact))
+
+
+def _predictions(student: Student, rows: Any) -> Iterator[Prediction | TablePrediction]:
+    fields = student.manifest.fields
+    items = enumerate(rows if is_frame(rows) and rows.ndim == 1 else items_of(rows), start=1)
+    records = (_record(item, f"row {number}", fields) for number, item in items)
+    total = len(rows) if fields and isinstance(rows, Sized) else None  # A dialogue holds any number of turns.
+    for window, verdicts in judge_rows(student, rows_of(student.manifest).read_new(records), total):
+        yield from (verdicts.prediction(n, row.ids) for n, row in enumerate(window))
+
+
+def _record(item: Any, where: str, fields: Fields | None) -> tuple[str, dict[str, Any]]:
+    """A string is the whole text of a table's row."""
+    if hasattr(item, "keys"):
+        return where, dict(item)
+    if not (isinstance(item, str) or is_missing(item)):
+        raise InputError(f"{where} is of type {type(item).__name__}. Give strings, dicts or a DataFrame.")
+    if not fields:
+        raise InputError(f"{where} is a string, not a dict. Use check(text), or give dialogues or turn samples.")
+    return where, dict.fromkeys(filter(None, [*fields.more_texts, fields.context]), "") | {fields.text: item}

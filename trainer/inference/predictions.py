@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from labelwright.files import json_line
-from labelwright.student import Student
+from labelwright.student import Manifest, Student
 from labelwright.tables import is_table, write_rows
 from trainer.data import rows_of
-from trainer.inference.scoring import Prediction, judge_file
+from trainer.inference.scoring import judge_file
+from trainer.inference.verdicts import Prediction, TablePrediction, columns_of
 
 
 def write_predictions(student: Student, path: Path, output: Path | None, encoding: str | None = None) -> str:
@@ -25,7 +26,7 @@ def write_predictions(student: Student, path: Path, output: Path | None, encodin
             for n, row in enumerate(window):
                 prediction = verdicts.prediction(n, row.ids)
                 yield (
-                    _cells(prediction, kind.cells(row.passage), kind.top_key)
+                    _cells(prediction, kind.cells(row), kind.top_key, model)
                     if as_table
                     else record_of(prediction, kind.top_key)
                 )
@@ -37,7 +38,7 @@ def write_predictions(student: Student, path: Path, output: Path | None, encodin
         sys.stdout.buffer.writelines(map(json_line, records()))
     else:
         _write_scoring_once(output, records())
-    return f"{rows:,} rows" + ("" if model.single_label else f", {flagged:,} flagged")
+    return f"{rows:,} rows" + ("" if any(field.is_exclusive for field in model.outputs) else f", {flagged:,} flagged")
 
 
 def _write_scoring_once(output: Path, records: Iterator[dict[str, Any]]) -> None:
@@ -51,15 +52,27 @@ def _write_scoring_once(output: Path, records: Iterator[dict[str, Any]]) -> None
         write_rows(output, spooled)
 
 
-def record_of(prediction: Prediction, top_key: str) -> dict[str, Any]:
-    found = {"scores": prediction.scores, "labels": prediction.labels, top_key: prediction.top_label}
-    return {**prediction.ids, **found, **({"cut": True} if prediction.cut else {})}
+def record_of(prediction: Prediction | TablePrediction, top_key: str) -> dict[str, Any]:
+    record = dict(prediction.ids)
+    if isinstance(prediction, TablePrediction):
+        record |= {"label": prediction.label, "confidence": prediction.confidence}
+        record |= {} if prediction.expected is None else {"expected": prediction.expected}
+    record |= {"scores": prediction.scores, "labels": prediction.labels, top_key: prediction.top_label}
+    return record | {"cut": True} if prediction.cut else record
 
 
-def _cells(prediction: Prediction, texts: dict[str, str], top_key: str) -> dict[str, Any]:
-    """A column for each label, so that the file reads back as the same labels."""
-    cells = {**prediction.ids, **texts, top_key: prediction.top_label}
-    cells.setdefault("cut", int(prediction.cut))
-    for name, value in prediction.labels.items():
-        cells[f"label_{name}" if name in cells else name] = value
+def _cells(
+    prediction: Prediction | TablePrediction, texts: dict[str, str], top_key: str, model: Manifest
+) -> dict[str, Any]:
+    """A column for each label, or for each of several fields, so that the file reads back as the same labels."""
+    answers = columns_of(prediction) if isinstance(prediction, TablePrediction) else {}
+    cells = {**prediction.ids, **texts}
+    if model.output_fields[1:]:
+        cells |= {f"label_{name}" if name in cells else name: value for name, value in answers.items()}
+        cells.setdefault("cut", int(prediction.cut))
+    else:
+        cells |= {top_key: prediction.top_label} | {name: answers[name] for name in list(answers)[1:]}
+        cells.setdefault("cut", int(prediction.cut))
+        for name, value in prediction.labels.items():
+            cells[f"label_{name}" if name in cells else name] = value
     return cells | {f"score_{name}": score for name, score in prediction.scores.items()}

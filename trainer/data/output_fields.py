@@ -1,0 +1,203 @@
+"""From a table's label columns to a model's fields: the kind of each, its labels, and what those stand for."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from labelwright.errors import InputError
+from labelwright.files import parse_json
+from labelwright.student import Fields, OutputField
+from trainer.data.label_cells import Cell, Marks, flag_of, name_of, read_flags
+from trainer.data.label_column import Labels, SeveralLabels, cell_of, read_column
+from trainer.data.task_fields import MOST_LEVELS, Declared
+
+_NULL = name_of(None)
+_SCALE_WORDS = re.compile(r"score|rating|star|level|grade|priority|severity|urgency|점수|별점|평점", re.IGNORECASE)
+_CLASS_WORDS = re.compile(r"class|categor|topic|intent|type|code|(?<![a-z])id", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    """A table's label fields, each with its value in every row. `places` say where those rows stand.
+
+    `is_judged` says that the rows are lines of a run, and `is_text` that the file's format has no numbers of its own.
+    """
+
+    places: list[str]
+    values: dict[str, list[Any]]
+    is_judged: bool
+    is_text: bool
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the task or the user says of the label fields. `ordered` names the scales, or is None to leave that open.
+
+    `known` are a trained model's fields. A row may hold no label but theirs, unless `is_lenient`.
+    """
+
+    declared: Mapping[str, Declared] = field(default_factory=dict)
+    ordered: Sequence[str] | None = None
+    known: Sequence[OutputField] = ()
+    is_lenient: bool = False
+    # Whether a list of several labels is taken at its word, with no --multi-label.
+    trusts_lists: bool = False
+
+
+def read_outputs(
+    columns: LabelColumns, fields: Fields, expected: Expected
+) -> tuple[list[OutputField], list[frozenset[str] | str]]:
+    """The fields, and for each row its labels or the reason why it is left out."""
+    names, known = list(columns.values), expected.known
+    if len(names) > 1 and (len(known) == 1 if known else _are_flags(columns, expected)):
+        read = [_flag_columns(columns, expected)]
+    else:
+        read = [_column(columns, name, fields, expected) for name in names]
+    outputs, by_field, start = [], [], 0
+    for output, marks in read:
+        prefix = f"{output.name}=" if read[1:] else ""
+        values = {prefix + name: value for name, value in output.values.items()}
+        outputs.append(output.model_copy(update={"start": start, "values": values}))
+        start += len(values)
+        suffix = f" in '{output.name}'" if read[1:] else ""
+        by_field.append(
+            [row + suffix if isinstance(row, str) else [prefix + name for name in row if row[name]] for row in marks]
+        )
+    return list(known) or outputs, [
+        next((each for each in row if isinstance(each, str)), None) or frozenset().union(*row)
+        for row in zip(*by_field, strict=True)
+    ]
+
+
+def _are_flags(columns: LabelColumns, expected: Expected) -> bool:
+    """Whether each column is a label, that holds 0 or 1. A stray value is then an error, and no third class."""
+    for name, values in columns.values.items():
+        declared = _declared(name, expected)
+        if declared.nullable or any(flag_of(option) is None for option in declared.options):
+            return False
+        filled = Counter(flag_of(value) is None for value in values if value not in (None, ""))
+        if filled[True] > min(filled[False], max(2, filled[False] / 100)):
+            return False
+    return not expected.ordered
+
+
+def _flag_columns(columns: LabelColumns, expected: Expected) -> tuple[OutputField, list[Marks | str]]:
+    names, rows = list(columns.values), zip(columns.places, *columns.values.values(), strict=True)
+    cells = [(where, read_flags(dict(zip(names, row, strict=True)), where)) for where, *row in rows]
+    labels = read_column(cells, "labels", multi_label=True, known=names if expected.known else (), is_judged=True)
+    paths = {name: _path(name, columns) for name in labels.names}
+    outer = {tuple(path[:-1]) for path in paths.values()}
+    path, keys = (
+        ([*min(outer)], {n: p[-1] for n, p in paths.items()}) if len(outer) == 1 else ([], {n: n for n in paths})
+    )
+    flags = _flags([value for values in columns.values.values() for value in values], columns)
+    return OutputField(name="labels", kind="any", values=keys, path=path, flags=flags), labels.marks
+
+
+def _flags(values: Sequence[Any], columns: LabelColumns) -> tuple[Any, Any]:
+    """How the rows spell no and yes."""
+    spelled = {flag_of(value): _typed(value, columns.is_text) for value in values if value not in (None, "")}
+    if False in spelled and True in spelled:
+        return spelled[False], spelled[True]
+    return (False, True) if any(isinstance(value, bool) for value in spelled.values()) else (0, 1)
+
+
+def _column(
+    columns: LabelColumns, name: str, fields: Fields, expected: Expected
+) -> tuple[OutputField, list[Marks | str]]:
+    values, is_alone = columns.values[name], len(columns.values) == 1
+    own = expected.known[list(columns.values).index(name)] if expected.known else None
+    declared = Declared.of(own) if own else _declared(name, expected)
+    known = ([*own.values] if is_alone else own.classes) if own else []
+    spelled = {*known, *map(name_of, declared.options)}
+    blank: Cell = [_NULL] if declared.nullable else None
+    if not is_alone and {flag_of(value) for value in values if value not in (None, "")} == {True}:
+        blank = next((label for label in known if flag_of(label) is False), "0")  # As in a column of x's.
+    cells = [
+        (where, blank if blank and value in (None, "") else cell_of(value, name, where, spelled))
+        for where, value in zip(columns.places, values, strict=True)
+    ]
+
+    def read(multi_label: bool) -> Labels:
+        return read_column(cells, name, multi_label, known, is_judged=columns.is_judged, is_lenient=expected.is_lenient)
+
+    try:
+        labels = read(declared.is_list or (is_alone and fields.multi_label))
+    except SeveralLabels:
+        if own or (is_alone and not (expected.trusts_lists and any(isinstance(cell, list) for _, cell in cells))):
+            raise
+        labels = read(True)
+    found = _values(labels.names, values, declared, columns.is_text)
+    short = name.removeprefix("output.") if columns.is_judged else name
+    output = OutputField(
+        name=short, kind="any" if labels.multi_label else "one", values=found, path=_path(name, columns)
+    )
+    if labels.multi_label and (
+        objects := [each for each in values if isinstance(each, dict) and each.keys() <= {*found}]
+    ):
+        output.flags = _flags([flag for each in objects for flag in each.values()], columns)
+    if not own and _is_ordered(name, output, declared, expected.ordered):
+        output.kind, output.values = "ordered", _rising(output, declared)
+    return output, labels.marks
+
+
+def _declared(name: str, expected: Expected) -> Declared:
+    return expected.declared.get(name.removeprefix("output."), Declared())
+
+
+def _path(name: str, columns: LabelColumns) -> list[str]:
+    if not columns.is_judged:
+        return [name]
+    first, *rest = name.split(".")
+    return rest if first in ("input", "output") else [first, *rest]
+
+
+def _values(names: Sequence[str], values: Sequence[Any], declared: Declared, is_text: bool) -> dict[str, Any]:
+    """Each label as the schema has it, or else as the rows do."""
+    items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+    seen = {name_of(item): item for item in {item: None for item in items if isinstance(item, str | int | float)}}
+    typed = {name: _typed(seen.get(name, name), is_text) for name in names}
+    # In a column of 7, 8 and 9a, all are text.
+    if is_text and any(isinstance(value, str) for value in typed.values()):
+        typed = {name: name for name in names}
+    options = {name_of(option): option for option in (*declared.options, *[None] * declared.nullable)}
+    return {name: options.get(name, value) for name, value in typed.items()}
+
+
+def _typed(value: Any, is_text: bool) -> Any:
+    """As a number or a bool, where it was one: pandas turns 3 into 3.0, and CSV into text."""
+    if is_text or not isinstance(value, str):
+        with suppress(ValueError):
+            if isinstance(parsed := parse_json(name_of(value)), int | float) and name_of(parsed) == name_of(value):
+                return parsed
+    return value.strip() if isinstance(value, str) else value
+
+
+def _is_ordered(name: str, output: OutputField, declared: Declared, named: Sequence[str] | None) -> bool:
+    """Classes are often numbered too, so it takes more than numbers."""
+    if named is not None:
+        return name in named or output.name in named
+    levels = list(output.values.values())
+    if output.kind == "any" or any(type(level) not in (int, float) for level in levels):
+        return False
+    if declared.options or not 2 < len(levels) <= MOST_LEVELS:
+        return declared.is_ordered
+    is_scale = min(levels) < 0 or float in map(type, levels) or (min(levels) > 0 and max(levels) == 5)
+    return bool(_SCALE_WORDS.search(name) or (is_scale and not _CLASS_WORDS.search(name)))
+
+
+def _rising(output: OutputField, declared: Declared) -> dict[str, Any]:
+    numbers = {name: _typed(value, is_text=True) for name, value in output.values.items()}
+    if all(type(number) in (int, float) for number in numbers.values()):
+        order = sorted(numbers, key=numbers.__getitem__)
+    else:
+        order = [name for name in map(name_of, declared.options) if name in numbers]
+    if output.kind == "any" or len(order) < len(numbers):
+        raise InputError(
+            f"--ordered: '{output.name}' must hold one number in each row, or a word from its schema's list, which "
+            "gives their order. Number its levels."
+        )
+    return {name: output.values[name] for name in order}
