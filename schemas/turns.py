@@ -1,5 +1,6 @@
 """Turn samples and labelled turns: the lines that pass from the labeler to the trainer."""
 
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -54,7 +55,7 @@ class TurnSample(BaseModel):
             source_id=session.source_id,
             turn_id=turn_id,
             situation=session.situation,
-            context_turns=turns_before(session, turn_id)[-context:],
+            context_turns=turns_before(session, turn_id, context),
             response=turn.content,
             meta=TurnMeta(
                 emotion_type=session.emotion_type,
@@ -79,6 +80,8 @@ class LabeledTurn(TurnSample):
     raw_reply: str | None = None
 
 
-def turns_before(session: Session, turn_id: int) -> list[ContextTurn]:
-    earlier = enumerate(session.dialog[: turn_id - 1], start=1)
-    return [ContextTurn(turn=n, speaker=turn.speaker, text=turn.content) for n, turn in earlier if turn.content]
+def turns_before(session: Session, turn_id: int, most: int | None = None) -> list[ContextTurn]:
+    """Counts back from the turn, so that a very long conversation costs no more for each."""
+    earlier = ((n, session.dialog[n - 1]) for n in range(turn_id - 1, 0, -1))
+    said = (ContextTurn(turn=n, speaker=turn.speaker, text=turn.content) for n, turn in earlier if turn.content)
+    return list(islice(said, most))[::-1]

@@ -39,6 +39,7 @@ _TRAINED = ["make synth label train"]
 DONE_BEFORE = {
     **dict.fromkeys(["how-to/audit", "how-to/resume", "how-to/review"], _LABELLED),
     **dict.fromkeys(["how-to/predict", "how-to/triage", "reference/detector-scores", "reference/report"], _TRAINED),
+    **dict.fromkeys(["how-to/chats", "how-to/rerank"], _TRAINED),
     "reference/detector": ["make synth label"],
 }
 # Pages whose commands are given in a clone.

@@ -100,7 +100,7 @@ class Rewriter(StepTask):
         settings = self.settings
         messages = self.messages(
             situation=site.session.situation,
-            context=turns_before(site.session, site.turn_id)[-settings.turns.context :],
+            context=turns_before(site.session, site.turn_id, settings.turns.context),
             response=rules.original,
             code=code,
             label=settings.labels[code],

@@ -99,7 +99,7 @@ def message_of(item: Any, where: str, roles: Mapping[str, Role] = ROLES) -> Mess
     if word is None or not any(key in keys for key in (*CONTENT_KEYS, "tool_calls", "function_call", "refusal")):
         raise BadChat(f"{where} needs `role` and `content`")
     if not (role := roles.get(str(word).strip().lower())):
-        raise BadChat(f"{where} has the role {str(word)[:40]!r}. Use one of: {', '.join(roles)}")
+        raise BadChat(f"{where} has the role {str(word)[:40]!r}. Use user, assistant, system or tool")
     return Message(role, next((keys[key] for key in CONTENT_KEYS if keys.get(key) is not None), None), keys)
 
 

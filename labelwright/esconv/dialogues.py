@@ -20,6 +20,8 @@ from labelwright.terminal import announce
 
 CONTEXT_FIELDS = ("context", "context_turns")
 
+# pandas writes a column of whole numbers with gaps as 1.0, 2.0.
+_WHOLE_NUMBER = re.compile(r"\s*([0-9]{1,18})(?:\.0)?\s*")
 _ESCONV = "dialog"
 # The Hugging Face copy's and FailedESConv's. Elsewhere `sys` may well be a system prompt.
 _ESCONV_ROLES: dict[str, Role] = {
@@ -85,9 +87,10 @@ def turns_in(rows: Iterable[tuple[str, Row]], context: int) -> Iterator[Turn]:
         silent += not (turn_ids := session.supporter_turn_ids())
         for turn_id in turn_ids:
             sample, keys = TurnSample.of(session, turn_id, context), messages[turn_id - 1].keys
-            if (own_turn := str(keys.get("turn_id"))).isdecimal():
-                sample.turn_id = int(own_turn)
-            yield Turn(own | _message_ids(keys, "message_id", "id", "turn_id") | ids_of(sample), sample)
+            if own_turn := _WHOLE_NUMBER.fullmatch(str(keys.get("turn_id"))):
+                sample.turn_id = int(own_turn[1])
+            names = ("message_id", "id") if own_turn else ("message_id", "id", "turn_id")
+            yield Turn(own | _message_ids(keys, *names) | ids_of(sample), sample)
     if silent:
         announce(f"{silent:,} conversation(s) have no reply by the assistant, and so get no verdict.")
 
@@ -117,10 +120,8 @@ def next_passage(row: Row, messages: Iterable[Message], context: int) -> Passage
 
 def _message_ids(keys: Row, *names: str) -> Row:
     ids = {key: keys[key] for key in TURN_KEYS[1:] if keys.get(key) not in (None, "")}
-    # A `turn_id` that is a number is the turn's own already.
     own = [keys[key] for key in names if keys.get(key) not in (None, "")]
-    is_turn = len(own) == 1 and own[0] is keys.get("turn_id") and str(own[0]).isdecimal()
-    return ids | ({"message_id": own[0]} if own and not is_turn else {})
+    return ids | ({"message_id": own[0]} if own else {})
 
 
 def to_session(record: Row, position: int, where: str) -> Session:

@@ -88,3 +88,10 @@ def test_bad_input_costs_nothing(ws, provider):
     write_jsonl("chats.jsonl", [chat("a", [])])
     assert "no reply by an assistant" in ws.labeler(*JUDGE).err
     assert provider.calls == []
+
+
+def test_the_esconv_job_can_take_every_supporter_turn(ws):
+    ws.provider()
+    ws.configure(turns={"per_dialogue": None, "summary": False}, synth={"size": 2}, llm={"transport": "direct"})
+    replies = sum(turn["speaker"] == "supporter" for each in ws.esconv(3) for turn in each["dialog"])
+    assert f"{replies + 4} of {replies + 4}" in ws.labeler("all", "--dry-run").out.rpartition("judge")[2]

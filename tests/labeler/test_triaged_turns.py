@@ -1,6 +1,5 @@
 """The route from `trainer triage` back to the judge, as docs/how-to/triage.md gives it."""
 
-import shutil
 from pathlib import Path
 
 from tests.trainer.corpus import read_rows, turns, write_rows
@@ -17,9 +16,6 @@ def test_the_judge_labels_the_dialogue_turns_that_are_passed_on(ws):
     flags = ["--model-dir", STORED_MODEL, "--test-data", write_rows(Path("held_out.jsonl"), turns("test", 1))]
     assert main(["triage", "--input", "ESConv.json", *map(str, flags)]) == 0
     sent = read_rows(Path("data/triage/for_labeler.jsonl"))
-    shutil.copy("data/triage/for_labeler.jsonl", "data/triage/turn_samples_test.jsonl")
-    for split in ("train", "val"):
-        Path(f"data/triage/turn_samples_{split}.jsonl").touch()
-    assert ws.labeler("judge", "--input-dir", "data/triage", "--output-dir", "data/triage/judged").status == 0
-    judged = read_rows(Path("data/triage/judged/labeled_turns_test.jsonl"))
+    assert ws.labeler("judge", "--input", "data/triage/for_labeler.jsonl", "--output", "out.jsonl").status == 0
+    judged = ws.output()
     assert [(row["turn_id"], row["status"]) for row in judged] == [(row["turn_id"], "ok") for row in sent] != []
