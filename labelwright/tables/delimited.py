@@ -157,9 +157,14 @@ def _records(path: Path, encoding: str | None, layout: _Layout, quoted: bool) ->
 
 def write(file: IO[bytes], records: Callable[[], Iterable[Row]], path: Path) -> None:
     header, rows, _ = as_cells(records, typed=False)
+    write_cells(file, chain([header], rows()), path)
+
+
+def write_cells(file: IO[bytes], rows: Iterable[Iterable[object]], path: Path) -> None:
+    """Of rows whose text is spelled for a cell already."""
     # Without the byte-order mark, Excel opens UTF-8 in the machine's legacy encoding.
     text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
     try:
-        csv.writer(text, delimiter=_usual_delimiter(path)).writerows(chain([header], rows()))
+        csv.writer(text, delimiter=_usual_delimiter(path)).writerows(rows)
     finally:
         text.detach()
