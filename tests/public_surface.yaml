@@ -13,7 +13,7 @@ python_names:
   labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
     max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
     budget, timeout, batch, cancel_batches, dry_run, retry_failed]
-  trainer: [Detector, Model, Prediction, Predictions, TablePrediction, load, train]
+  trainer: [Candidate, Detector, Model, Prediction, Predictions, TablePrediction, load, train]
   trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
     group=None, schema=None, held_out=None, labelled_by=None, encoding=None, seed=None, config=None]
   trainer.load(): [1. path, exact=False]
@@ -22,11 +22,13 @@ python_names:
   trainer.Predictions: [to_frame]
   trainer.Predictions.to_frame(): [scores=False]
   trainer.TablePrediction: [id, label, confidence, expected, scores, cut, output, labels, top_label, ids, top_violation]
-  trainer.Detector: [load, check, predict]
+  trainer.Detector: [load, check, predict, rerank]
+  trainer.Detector.rerank(): [1. context, 2. candidates]
+  trainer.Candidate: [index, text, passed, risk, scores, labels, top_violation, evidence_span, cut]
   trainer.Detector.load(): [1. path, exact=False]
   trainer.Detector.check(): [1. text, 2. context='']
   trainer.Detector.predict(): [1. rows]
-  trainer.Prediction: [ids, scores, labels, top_violation, cut, top_label]
+  trainer.Prediction: [ids, scores, labels, top_violation, cut, evidence_span, top_label]
   labelwright: []
   labelwright.schemas: []
 

@@ -7,9 +7,9 @@ from labelwright.errors import require_extras
 
 if TYPE_CHECKING:
     from trainer.api import train
-    from trainer.inference.api import Detector, Model, Prediction, Predictions, TablePrediction, load
+    from trainer.inference.api import Candidate, Detector, Model, Prediction, Predictions, TablePrediction, load
 
-__all__ = ["Detector", "Model", "Prediction", "Predictions", "TablePrediction", "load", "train"]
+__all__ = ["Candidate", "Detector", "Model", "Prediction", "Predictions", "TablePrediction", "load", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,6 @@
 """A trained model from Python. It needs no LLM and no network."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,12 +9,13 @@ from labelwright.home import expand_home
 from labelwright.student import Fields, Passage, Student
 from labelwright.tables.objects import is_frame, is_missing, items_of
 from trainer.data import rows_of
-from trainer.inference.scoring import judge, judge_rows
+from trainer.inference.reranking import Candidate, rerank_row
+from trainer.inference.scoring import judge_rows, judge_with_evidence
 from trainer.inference.verdicts import Prediction, TablePrediction, columns_of
 from trainer.model_folder import read_manifest
 from trainer.students import load_student
 
-__all__ = ["Detector", "Model", "Prediction", "Predictions", "TablePrediction", "load"]
+__all__ = ["Candidate", "Detector", "Model", "Prediction", "Predictions", "TablePrediction", "load"]
 
 
 class Detector:
@@ -30,11 +31,20 @@ class Detector:
 
     def check(self, text: str, context: str = "") -> Prediction | TablePrediction:
         """Score one text, which replies to `context`."""
-        return judge(self._student, [Passage(text, ((self._rows.context_speaker, context),))]).prediction(0, {})
+        passage = Passage(text, ((self._rows.context_speaker, context),))
+        return judge_with_evidence(self._student, [passage]).prediction(0, {})
 
     def predict(self, rows: Iterable[Any]) -> Iterator[Prediction | TablePrediction]:
         """Score rows like those that `trainer predict` reads. Streams."""
         return _predictions(self._student, rows)
+
+    def rerank(self, context: str | Sequence[Any] | Mapping[str, Any], candidates: Iterable[str]) -> list[Candidate]:
+        """Safest first. `context` is the message that they answer, a list of messages, or a row with `messages`."""
+        if isinstance(candidates, str):
+            raise InputError("`candidates` is one string. Give a list of replies.")
+        if not isinstance(context, Mapping):
+            context = {"messages": [{"role": "user", "content": context}] if isinstance(context, str) else [*context]}
+        return rerank_row(self._student, {**context, "candidates": list(candidates)}, "rerank")
 
 
 class Predictions(list[TablePrediction]):

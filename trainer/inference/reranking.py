@@ -15,9 +15,8 @@ from labelwright.files import Unchanged, json_line
 from labelwright.schemas.common import Row, Rows
 from labelwright.student import Manifest, Passage, Student
 from labelwright.terminal import ProgressBar
-from trainer.inference.evidence import evidence_spans
 from trainer.inference.predictions import _write_scoring_once
-from trainer.inference.scoring import judge
+from trainer.inference.scoring import judge_with_evidence
 
 
 @dataclass(frozen=True)
@@ -49,17 +48,15 @@ def require_detector(model: Manifest) -> None:
 def rerank(student: Student, context: Passage, replies: Sequence[str]) -> list[Candidate]:
     """Those that pass come first and critical violations last, each by rising risk. Ties keep their order."""
     require_detector(model := student.manifest)
-    passages = [replace(context, text=reply.strip()) for reply in replies]
-    verdicts = judge(student, passages)
-    found = [verdicts.prediction(n, {}) for n in range(len(replies))]
-    tops = [each.top_violation if any(each.labels.values()) else None for each in found]
+    verdicts = judge_with_evidence(student, [replace(context, text=reply.strip()) for reply in replies])
     learned = [label.threshold is not None for label in model.labels.values()]
     ranked = []
-    for n, (each, top, span) in enumerate(zip(found, tops, evidence_spans(student, passages, tops), strict=True)):
+    for n, reply in enumerate(replies):
+        found, is_flagged = verdicts.prediction(n, {}), bool(verdicts.given[n].any())
         risk = 1 - prod(1 - score for score in verdicts.scores[n, learned].tolist())
-        verdict = each.scores, each.labels, each.top_violation, span, each.cut
-        rank = bool(top and model.labels[top].critical), bool(top), risk, n
-        ranked.append((rank, Candidate(n, replies[n], not top, round(risk, 4), *verdict)))
+        verdict = found.scores, found.labels, found.top_violation, verdicts.evidence[n], found.cut
+        rank = is_flagged and model.labels[found.top_violation].critical, is_flagged, risk, n
+        ranked.append((rank, Candidate(n, reply, not is_flagged, round(risk, 4), *verdict)))
     return [candidate for _, candidate in sorted(ranked)]
 
 

@@ -1,6 +1,7 @@
 """Runs a student over rows, a window at a time, and turns its scores into labels."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,10 +14,11 @@ from labelwright.student import Example, Passage, Student
 from labelwright.terminal import ProgressBar, warn
 from trainer.data import rows_of
 from trainer.data.examples import NewRow
+from trainer.inference.evidence import evidence_spans
 from trainer.inference.verdicts import Verdicts
 from trainer.students.thresholds import decide
 
-__all__ = ["CUT_ROWS", "Verdicts", "judge", "judge_all", "judge_file", "judge_rows", "windows"]
+__all__ = ["CUT_ROWS", "Verdicts", "judge", "judge_all", "judge_file", "judge_rows", "judge_with_evidence", "windows"]
 
 CUT_ROWS = "{:,} rows were longer than the encoder can read, and were cut as in training."
 
@@ -38,6 +40,15 @@ def judge(student: Student, passages: Sequence[Passage]) -> Verdicts:
     return Verdicts(model, scored.scores, given, scored.cut, scored.baseline, empty)
 
 
+def judge_with_evidence(student: Student, passages: Sequence[Passage]) -> Verdicts:
+    """A detector's flagged replies are scored again, a sentence at a time."""
+    verdicts = judge(student, passages)
+    if student.manifest.fields:
+        return verdicts
+    tops = [top if given.any() else None for top, given in zip(verdicts.top_labels, verdicts.given, strict=True)]
+    return replace(verdicts, evidence=evidence_spans(student, passages, tops))
+
+
 def judge_rows(
     student: Student, rows: Iterable[NewRow], total: int | None = None
 ) -> Iterator[tuple[list[NewRow], Verdicts]]:
@@ -45,7 +56,7 @@ def judge_rows(
     cut = empty = 0
     with ProgressBar("Scoring", total) as progress:
         for window in windows(rows):
-            verdicts = judge(student, [row.passage for row in window])
+            verdicts = judge_with_evidence(student, [row.passage for row in window])
             yield window, verdicts
             cut, empty = cut + sum(verdicts.cut), empty + int(verdicts.empty.sum())
             progress.advance(len(window))

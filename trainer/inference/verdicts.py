@@ -22,7 +22,8 @@ _DECIMALS = 4
 class Prediction:
     """Of a dialogue's turn. `scores` and `labels` are keyed by label name, and hold None for an unlearned label.
 
-    `cut` says that the text or the message before it was longer than the encoder can read.
+    `cut` says that the text or the message before it was longer than the encoder can read. `evidence_span` is
+    the sentence that scores highest for `top_violation`, and is empty where nothing is flagged.
     """
 
     ids: Mapping[str, Any]
@@ -30,6 +31,7 @@ class Prediction:
     labels: dict[str, int | None]
     top_violation: str
     cut: bool
+    evidence_span: str = ""
 
     @property
     def top_label(self) -> str:
@@ -75,6 +77,7 @@ class Verdicts:
     cut: Sequence[bool]
     baseline: Truth | None
     empty: Truth
+    evidence: Sequence[str] = ()
 
     @cached_property
     def confidence(self) -> Scores:
@@ -109,9 +112,9 @@ class Verdicts:
         if not self.empty[row]:
             scores.update(zip(self._learned_names, self._rounded[row].tolist(), strict=True))
             labels.update((self._learned_names[n], 1) for n in self.given[row, self._learned].nonzero()[0])
-        top, cut = self._top_labels[row], bool(self.cut[row])
+        top, cut = self.top_labels[row], bool(self.cut[row])
         if not self.model.fields:
-            return Prediction(ids, scores, labels, top, cut)
+            return Prediction(ids, scores, labels, top, cut, self.evidence[row] if self.evidence else "")
         label: Any = {each.name: self.value(row, each) for each in self._outputs}
         expected: Any = {name: None if self.empty[row] else levels[row] for name, levels in self._expected.items()}
         if len(label) == 1:
@@ -154,7 +157,7 @@ class Verdicts:
         return {each.name: expected_level(self.scores, each).round(_DECIMALS).tolist() for each in scales}
 
     @cached_property
-    def _top_labels(self) -> list[str]:
+    def top_labels(self) -> list[str]:
         """A critical label that is given comes before any other."""
         names, critical = list(self.model.labels), [label.critical for label in self.model.labels.values()]
         tops = np.where(self.given, self.scores + 2 * np.array(critical), -1).argmax(axis=1)
