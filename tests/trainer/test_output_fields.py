@@ -212,6 +212,18 @@ def test_several_columns_of_a_table_are_fields_and_a_table_of_their_predictions_
     assert read_rows(quick.folder / "predictions.jsonl")[0]["expected"].keys() == {"stars"}
 
 
+def test_a_row_may_lack_one_of_several_texts_but_a_column_that_no_row_has_is_named(quick):
+    rows = scale(["a", "b"])
+    rows[5]["title"] = "only here"
+    trained_on(quick, rows, "--text-field", "title", "text", name="t.jsonl")
+    assert "has no field 'titel'" in quick.fail(
+        "train", "--input", quick.folder / "t.jsonl", "--text-field", "titel", "text"
+    )
+    new = write_rows(quick.folder / "new.jsonl", [{"text": "wb"}])
+    assert "no row has 'title'" in quick.succeed("predict", "--input", new, "--output", quick.folder / "p.csv").err
+    assert pd.read_csv(quick.folder / "p.csv").top_label.tolist() == ["b"]
+
+
 def test_a_student_of_one_field_refuses_several(job):
     path = write_rows(job.folder / "t.jsonl", [row | {"other": row["label"]} for row in scale(["a", "b"])])
     assert "learns one field" in job.fail("train", "--input", path, "--label-field", "label", "other")

@@ -30,10 +30,14 @@ def credited(line: LabelLine, judge: str, read: Callable[[Any], Any]) -> tuple[L
     if isinstance(output, dict):
         answer = {name: value for name, value in output.items() if name in (review.fields or output)}
     if (labels := labels_in(answer)) is not None and labels == labels_in(output):
-        return line, review.by + _IN_REVIEW
+        return line, reviewer(review.by)
     if original.output is not None and labels_in(output) != labels_in(original.output):
         return line, f"{judge}, partly corrected by {review.by}{_IN_REVIEW}"
     return original, judge
+
+
+def reviewer(name: str) -> str:
+    return name + _IN_REVIEW
 
 
 def is_reviewer(source: str) -> bool:

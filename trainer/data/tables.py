@@ -15,12 +15,13 @@ from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine, is_line
 from labelwright.student import UNRECORDED, Example, Fields, OutputField, Passage
 from labelwright.tables import has_cells
+from labelwright.terminal import warn
 from trainer.data.examples import UNNAMED_MODEL, LabelledRows, NewRow, Records, is_blank
 from trainer.data.exports import read_export
 from trainer.data.label_cells import FASTTEXT, Cell
 from trainer.data.label_column import cell_of, value_of
 from trainer.data.output_fields import Expected, LabelColumns, read_outputs
-from trainer.data.reviewed import credited
+from trainer.data.reviewed import credited, reviewer
 from trainer.data.table_fields import RowIds, field_text, field_value, find_field, has_field, is_added
 
 # Rewrites of one seed row stay on one side of a split, unless that would leave too few groups to learn from.
@@ -56,14 +57,19 @@ class Table:
 
     def read_new(self, records: Records, again: Records = ()) -> Iterator[NewRow]:
         """`again` gives the same records once more, if they can be read twice, so that no two rows get one id."""
-        ids = RowIds(again)
+        ids, absent = RowIds(again), None
         for position, (where, record) in enumerate(records):
+            looked_for = [self._fields.text, *self._fields.more_texts] if absent is None else absent
+            absent = [name for name in looked_for if not has_field(record, name, "input")]
             yield NewRow(ids.of(record, position), _passage(record, self._fields, where), record)
+        if absent:
+            warn(f"no row has '{absent[0]}', which the model learned to read, so it was taken as empty.")
 
     def cells(self, row: NewRow) -> dict[str, str]:
         """What an export shows of a row."""
         names = [name for name in (self._fields.context, self._fields.text, *self._fields.more_texts) if name]
-        return {name: field_text(dict(row.record), name, "") for name in names}
+        record = dict(row.record)
+        return {name: field_text(record, name, "") if has_field(record, name, "input") else "" for name in names}
 
     def count_model_written(self, examples: Sequence[Example]) -> int:
         return 0
@@ -83,13 +89,15 @@ def read_table(
     expected = expected or Expected(known=[OutputField.of(fields, names)] if names else ())
     known = [name for output in expected.known for name in output.classes]
     rows, ids = LabelledRows(), RowIds(_records(path, fields, encoding))
-    examples, places, seeds, first, absent = list[Example](), list[str](), list[Any](), None, list(fields.labels)
+    examples, places, seeds, first = list[Example](), list[str](), list[Any](), None
+    absent = dict.fromkeys(fields.labels, "output") | dict.fromkeys([fields.text, *fields.more_texts], "input")
     values: dict[str, list[Any]] = {name: [] for name in fields.labels}
     for position, (where, record, source) in enumerate(_with_sources(path, fields, known, labelled_by, encoding)):
         if source is None:
             rows.left_out[str(record["status"])] += 1
             continue
-        first, absent = first or (record, where), [name for name in absent if not has_field(record, name, "output")]
+        first = first or (record, where)
+        absent = {name: side for name, side in absent.items() if not has_field(record, name, side)}
         passage = _passage(record, fields, where)
         if is_blank(passage.text):
             rows.left_out["without text"] += 1
@@ -102,8 +110,9 @@ def read_table(
         seeds.append(find_field(record, "input.source_id") if "generated" in record and not fields.group else None)
         group = _group(record, passage, fields, where)
         examples.append(Example(passage, frozenset(), group, ids.of(record, position), labelled_by=source))
-    if first and absent:
-        field_value(first[0], absent[0], first[1], "output")  # Which says what the row has instead.
+    for name, side in absent.items():
+        if first and (side == "output" or not expected.known):
+            field_value(first[0], name, first[1], side)  # Which says what the row has instead.
     if len(set(map(str, seeds))) >= _FEWEST_SEEDS:
         examples = [replace(row, group=f"seed {seed}") for row, seed in zip(examples, seeds, strict=True)]
     is_judged = bool(first and is_line(first[0]))
@@ -121,7 +130,7 @@ def read_table(
 def _with_sources(
     path: Path, fields: Fields, names: Sequence[str], labelled_by: str | None, encoding: str | None
 ) -> Iterator[tuple[str, Row, str | None]]:
-    """Each row as it was reviewed, and who gave its labels: nobody, if it failed."""
+    """Each row as it was reviewed, and who gave its labels: nobody, if it failed or a student answered it."""
     records = partial(_records, path, fields, encoding, names)
     added = added_labels(path, fields, encoding)
     first = (record for _, record in islice(records(), 1))
@@ -132,7 +141,11 @@ def _with_sources(
         return
     for where, line in read_reviewed(path, [*Table(fields).columns, *fields.labels], encoding):
         read = partial(_labels_in_output, fields, _with_columns(line.added | {"input": {}, "status": "ok"}, added))
+        is_by_student = line.as_judged().is_by_student
         line, source = credited(line, labelled_by or UNNAMED_MODEL, read)
+        if is_by_student and not (line.review and source == reviewer(line.review.by)):
+            yield where, line.record() | {"status": "answered by the student"}, None
+            continue
         by_hand = UNRECORDED if not line.is_ok and _is_answered_by_hand(line, read) else None
         yield where, _with_columns(line.record(), added), source if line.is_ok else by_hand
 
@@ -174,7 +187,11 @@ def _is_answered_by_hand(line: LabelLine, read: partial[list[Cell] | None]) -> b
 
 def _passage(record: Row, fields: Fields, where: str) -> Passage:
     context = ((Table.context_speaker, field_text(record, fields.context, where)),) if fields.context else ()
-    texts = [field_text(record, name, where) for name in (fields.text, *fields.more_texts)]
+    # A row may lack some of several columns, as a task's template may allow.
+    held = [
+        name for name in (fields.text, *fields.more_texts) if fields.more_texts and has_field(record, name, "input")
+    ]
+    texts = [field_text(record, name, where) for name in held or [fields.text]]
     return Passage("\n".join(filter(None, texts)), context)
 
 
