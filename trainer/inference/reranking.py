@@ -1,6 +1,5 @@
 """Puts candidate replies to one context in order, safest first."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,11 +10,11 @@ from labelwright.chats.messages import BadChat, listed
 from labelwright.chats.rows import own_ids, read_chats
 from labelwright.errors import InputError
 from labelwright.esconv.dialogues import CONTEXT_FIELDS, messages_so_far, next_passage, placed
-from labelwright.files import Unchanged, json_line
+from labelwright.files import Unchanged
 from labelwright.schemas.common import Row, Rows
 from labelwright.student import Manifest, Passage, Student
 from labelwright.terminal import ProgressBar
-from trainer.inference.predictions import _write_scoring_once
+from trainer.inference.conversations import write_records
 from trainer.inference.scoring import judge_with_evidence
 
 
@@ -84,10 +83,7 @@ def write_reranked(student: Student, rows: Iterable[tuple[str, Row]], output: Pa
                 passed[best.passed] += 1
                 progress.advance()
 
-    if output is None:
-        sys.stdout.buffer.writelines(map(json_line, records()))
-    else:
-        _write_scoring_once(output, records())
+    write_records(output, records())
     return f"{passed.total():,} rows, {passed[False]:,} with no candidate that passes"
 
 
