@@ -51,6 +51,9 @@ class Example:
     evidence: str = ""
     evidence_label: str | None = None
     labelled_by: str = UNRECORDED
+    # Where people gave the labels: whether the row was drawn at random, and what the teacher had said of it.
+    gold: Literal["sample", "chosen"] | None = None
+    taught: frozenset[str] | None = None
 
 
 class Fields(BaseModel):
@@ -198,6 +201,8 @@ class Scored:
     scores: "NDArray[np.float64]"
     cut: Sequence[bool]
     baseline: "NDArray[np.bool_] | None" = None
+    # The chance that the teacher gives each label, from a student that has learned to correct it.
+    teacher: "NDArray[np.float64] | None" = None
 
 
 class Student(Protocol):
