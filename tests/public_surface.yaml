@@ -190,7 +190,11 @@ service:
   POST /jobs/{job_id}/resume: [takes application/json Resumption, gives 200 JobStatus, gives 4XX Problem]
   GET /metrics: [gives 200, gives 4XX Problem]
   GET /jobs/{job_id}/queue: [query queue, query queue=audit, query queue=doubtful, query queue=search, query text,
-    query after, query row, gives 200 QueueView, gives 4XX Problem]
+    query after, query row, query tab, gives 200 QueueView, gives 4XX Problem]
+  DELETE /jobs/{job_id}/queue: [query tab (required), query row (required), gives 204, gives 4XX Problem]
+  GET /jobs/{job_id}/search: [query text, query label, query state, query state=unreviewed, query state=accepted,
+    query state=corrected, query state=skipped, query state=disputed, query state=student, query offset,
+    gives 200 Found, gives 4XX Problem]
   POST /jobs/{job_id}/reviews: [takes application/json Entry, gives 204, gives 4XX Problem]
   GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
   GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]
@@ -198,16 +202,22 @@ service:
   Agreement: [field (required), sampled (required), share (required)]
   Audit: [source (required), source=reviews, source=gold, by (required), rows (required), duplicates (required),
     sampled (required), skipped (required), uncounted (required), meaning (required), slices (required),
-    notes (required), warnings (required)]
+    reviewers (required), notes (required), warnings (required)]
+  ReviewerPair: [between (required), is_blind (required), rows (required), fields (required)]
+  SameAnswers: [field (required), same (required), rows (required), share (required), kappa (required)]
+  Found: [total (required), hits (required), labels (required)]
+  Hit: [key (required), title (required), excerpt (required), output (required), states (required), states=unreviewed,
+    states=accepted, states=corrected, states=skipped, states=disputed, states=student, notes (required)]
   Block: [title (required), place (required), place=field, place=asking, place=answering, place=judged,
-    parts (required)]
+    place=heading, place=unread, parts (required)]
   Count: [done (required), total (required)]
   QueueView: [fields (required), queues (required), row (required), latest (required), warnings (required)]
   Entry: [id (required), action (required), action=answer, action=skip, action=undo, row (required), queue (required),
-    queue=audit, queue=doubtful, queue=search, by (required), by=person, by=model, name, output, note, undoes]
+    queue=audit, queue=doubtful, queue=search, by (required), by=person, by=model, name, output, note, undoes,
+    tab, seen]
   Estimate: [value (required), low (required), high (required)]
   Field: [name (required), path (required), kind (required), kind=flag, kind=choice, kind=set, kind=number, kind=text,
-    kind=json, options, is_open, nullable, omitted_when_null, title, description]
+    kind=json, options, added, is_open, nullable, omitted_when_null, title, description]
   Ground: [title (required), text (required)]
   Health: [status (required), status=ok]
   JobList: [jobs (required), total (required)]
@@ -223,7 +233,7 @@ service:
     limit_requests_per_minute (required), limit_tokens_per_minute (required)]
   Resumption: [budget, retry_failed]
   Shown: [key (required), title (required), blocks (required), judged (required), grounds (required), doubts (required),
-    review (required)]
+    review (required), reviews (required), labelled_by (required), labelled_by=judge, labelled_by=student]
   Slice: [name (required), title (required), rows (required), failed (required), sampled (required), labels (required),
     agreement (required)]
   Spend: [usd (required), unconfirmed_usd (required), calls (required), unpriced_calls (required),
@@ -245,7 +255,11 @@ viewer:
   GET /jobs: [gives 200 JobList, gives 4XX Problem]
   GET /jobs/{job_id}: [gives 200 JobStatus, gives 4XX Problem]
   GET /jobs/{job_id}/queue: [query queue, query queue=audit, query queue=doubtful, query queue=search, query text,
-    query after, query row, gives 200 QueueView, gives 4XX Problem]
+    query after, query row, query tab, gives 200 QueueView, gives 4XX Problem]
+  DELETE /jobs/{job_id}/queue: [query tab (required), query row (required), gives 204, gives 4XX Problem]
+  GET /jobs/{job_id}/search: [query text, query label, query state, query state=unreviewed, query state=accepted,
+    query state=corrected, query state=skipped, query state=disputed, query state=student, query offset,
+    gives 200 Found, gives 4XX Problem]
   POST /jobs/{job_id}/reviews: [takes application/json Entry, gives 204, gives 4XX Problem]
   GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
   GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]

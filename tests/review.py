@@ -13,8 +13,10 @@ from urllib.parse import urlencode, urlsplit
 import pytest
 
 from labeler.quality.labels import Labels
+from labelwright.files import hidden_beside
 from labelwright.labels.lines import row_key
 from labelwright.labels.reviews import Entry, append_review, reviews_path
+from labelwright.outputs.provenance import Provenance, record_path, write_provenance
 from tests.workspace import read_jsonl, write_jsonl
 
 CLEAN = dict.fromkeys(["V1", "V2", "V3", "V4", "V5"], 0)
@@ -69,14 +71,23 @@ class Viewer:
         write_jsonl(self.labels.with_name("next"), lines)
         self.labels.with_name("next").replace(self.labels)
 
+    def record(self, **fields):
+        """Call it before `show`, or before the labels are first read."""
+        write_provenance(self.labels, Provenance(**fields))
+
+    def cleared(self):
+        for path in (self.store, hidden_beside(self.store, "held"), record_path(self.labels)):
+            path.unlink(missing_ok=True)
+        return self
+
     def stored(self):
         return read_jsonl(self.store) if self.store.exists() else []
 
-    def call(self, path, body=None, token=None):
+    def call(self, path, body=None, token=None, method=None):
         address = urlsplit(self.url)
         headers = {"Authorization": f"Bearer {token or address.fragment[6:]}", "Content-Type": "application/json"}
         with closing(http.client.HTTPConnection(address.netloc, timeout=120)) as connection:
-            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            connection.request(method or ("POST" if body else "GET"), path, body and json.dumps(body), headers)
             response = connection.getresponse()
             return response.status, response.read().decode(), response.headers
 

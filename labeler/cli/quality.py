@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from labeler.quality.compare.comparison import compare
 from labeler.quality.compare.runs import Run
 from labeler.quality.compare.wording import in_words as comparison_in_words
 from labeler.quality.labels import Labels, overwritten
-from labeler.quality.sample import counted_as, few_shot, reviewed_sample
+from labeler.quality.sample import few_shot, reviewed_sample
 from labeler.tasks import SCORED
 from labeler.tasks.definitions import scorer_of
 from labelwright.errors import InputError, missing_extra
@@ -83,11 +82,7 @@ def _export(labels: Labels, reviews: Reviews, output: Path) -> None:
     ):
         found = few_shot(labels, reviews)
         write_rows(output, lambda: found.examples)
-    by = Counter(example["reviewed_by"] for example in found.examples)
-    authors = ", ".join(f"{count:,} reviewed by {author}" for author, count in by.items())
-    print(f"Examples in {output}: {authors}. Left out: {found.describe_left_out()}.")
-    if found.stale:
-        warn(f"{counted_as(found.stale, 'example')} corrected but for free text, which may argue for the wrong label.")
+    print(f"Examples in {output}: {found.describe()}")
 
 
 def run_compare(arguments: Namespace, settings: Settings) -> None:

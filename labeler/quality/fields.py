@@ -30,6 +30,7 @@ class Field(pydantic.BaseModel):
     path: Keys
     kind: Kind
     options: list[Any] = []
+    added: int = 0
     is_open: bool = False
     nullable: bool = False
     omitted_when_null: bool = False
@@ -69,6 +70,14 @@ class Field(pydantic.BaseModel):
 
     def items(self, value: Any) -> list[Any]:
         return value if isinstance(value, list) else [] if self.kind == "set" and value is None else [value]
+
+    def with_labels_of(self, outputs: Iterable[Any]) -> "Field":
+        """With the labels that reviewers have added to an open field. They go last, and are counted in `added`."""
+        if not self.is_open or self.kind not in ("choice", "set"):
+            return self
+        items = (item for output in outputs for item in self.items(self.value_in(output)))
+        added = distinct(item for item in items if isinstance(item, str | int | float) and item not in self.options)
+        return self.model_copy(update={"options": [*self.options, *added], "added": len(added)})
 
     def require(self, value: Any) -> None:
         if value is ABSENT:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from labeler.quality.fields import ABSENT, Field, output_of
 from labeler.quality.labels import Labels
 from labelwright.errors import InputError
-from labelwright.labels.reviews import Reviews
+from labelwright.labels.reviews import Entry, Reviews
 from labelwright.labels.spool import Spool
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import overlaid
@@ -33,6 +33,8 @@ class Sample:
     uncounted: int = 0
     examples: int = 0
     warnings: list[str] = field(default_factory=list)
+    # The reviews of each row that has several, drawn at random or not.
+    shared: list[list[Entry]] = field(default_factory=list)
 
 
 def without_free_text(fields: list[Field]) -> list[Field]:
@@ -41,7 +43,10 @@ def without_free_text(fields: list[Field]) -> list[Field]:
 
 
 def reviewed_sample(labels: Labels, reviews: Reviews) -> Sample:
-    """The random order up to its first gap. Whatever lies beyond a gap was chosen, and not drawn."""
+    """The random order up to its first gap. Whatever lies beyond a gap was chosen, and not drawn.
+
+    That holds among several reviewers too: the rows that come back first are the easy ones.
+    """
     answers, done = reviews.answers(), reviews.audited()
     drawn = list(takewhile(done.__contains__, labels.random_keys())) if done else []
     sample = Sample("reviews", without_free_text(labels.fields), warnings=reviews.warnings())
@@ -53,10 +58,11 @@ def reviewed_sample(labels: Labels, reviews: Reviews) -> Sample:
             sample.by[entry.author] += 1
     sample.skipped = len(drawn) - len(sample.answers) - sample.examples
     sample.uncounted = len(answers.keys() - drawn)
+    sample.shared = [entries for entries in reviews.by_row.values() if len(entries) > 1]
     if waiting := len(done) - len(drawn):
         sample.warnings.append(
             f"{counted_as(waiting, 'audited row')} not counted yet: the random order has unreviewed rows before them, "
-            "as after rows were added. The audit queue shows those next."
+            "which another reviewer has open, or which were added later. The audit queue shows those next."
         )
     return sample
 
@@ -67,14 +73,16 @@ def counted_as(count: int, noun: str) -> str:
 
 @dataclass
 class FewShot:
-    """`stale` counts the examples whose label was corrected, and whose free text is still the judge's."""
-
     examples: list[Row] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    stale: int = 0
 
     def describe_left_out(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items()) or "none"
+
+    def describe(self) -> str:
+        by = Counter(example["reviewed_by"] for example in self.examples)
+        authors = ", ".join(f"{count:,} reviewed by {author}" for author, count in by.items())
+        return f"{authors}. Left out: {self.describe_left_out()}."
 
 
 def few_shot(labels: Labels, reviews: Reviews) -> FewShot:
@@ -86,11 +94,13 @@ def few_shot(labels: Labels, reviews: Reviews) -> FewShot:
     for row in reviewed:
         output = overlaid(judged := row.line.label, answers[row.key].output)
         values = [(each, each.value_in(output)) for each in labels.fields]
+        is_stale = _keeps_stale_text(labels.fields, judged, output)
         reasons = {
             "in the audit": row.key in in_audit,
             "in the test split": row.is_test,
             "sharing a dialogue with an audit or test row": bool(row.dialogues & spared),
             "lacking a field": any(value is ABSENT and not each.omitted_when_null for each, value in values),
+            "corrected, but with the judge's text for the old answer (rewrite it)": is_stale,
         }
         if reason := next((reason for reason, applies in reasons.items() if applies), None):
             found.left_out[reason] += 1
@@ -98,12 +108,16 @@ def few_shot(labels: Labels, reviews: Reviews) -> FewShot:
         kept = [(each, value) for each, value in values if not (each.omitted_when_null and value in (None, ABSENT))]
         given = labels.adapter.question(row.line)
         found.examples.append({"input": given, "output": output_of(kept), "reviewed_by": answers[row.key].author})
-        same = [(each, each.agrees(judged, output)) for each in labels.fields if judged is not None]
-        is_corrected = any(each.is_label and not is_same for each, is_same in same)
-        found.stale += is_corrected and any(each.kind == "text" and is_same for each, is_same in same)
     if not found.examples:
         raise InputError(
             f"no reviewed row can be an example (left out: {found.describe_left_out()}). "
             "Review rows from the doubtful queue, or from a search."
         )
     return found
+
+
+def _keeps_stale_text(fields: list[Field], judged: Any, output: Any) -> bool:
+    """Whether an answer was corrected, while free text, which may argue for the old one, is still the judge's."""
+    changed = [each for each in fields if judged is not None and not each.agrees(judged, output)]
+    is_corrected = any(each.kind != "text" for each in changed)
+    return is_corrected and any(f.kind == "text" and f not in changed and f.value_in(output, None) for f in fields)

@@ -8,8 +8,9 @@ from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine, is_line
 from labelwright.settings import Settings
 
-# How the page sets a passage. If there is a `judged` one, no other may hold evidence.
-Place = Literal["field", "asking", "answering", "judged"]
+# How the page sets a passage. If there is a `judged` one, no other may hold evidence. A `heading` names the
+# dialogue that follows, and `unread` is a column that the judge was not shown.
+Place = Literal["field", "heading", "asking", "answering", "judged", "unread"]
 # A title, its place, and the text or a value of the row.
 Passage = tuple[str, Place, Any]
 # The name and the title of a part of the rows that the audit scores by itself.
@@ -87,9 +88,12 @@ class Adapter:
         return line.input
 
     def passages(self, line: LabelLine) -> Iterator[Passage]:
+        chats = {name: found for name, value in line.input.items() if (found := _messages(value))}
         for name, value in line.input.items():
+            if name in chats and len(chats) > 1:
+                yield name, "heading", ""
             if name != "id":
-                yield from _messages(value) or [(name, "field", value)]
+                yield from chats.get(name) or [(name, "field", value)]
 
     def grounds(self, line: LabelLine) -> Row:
         """What the judge gave besides the output, by title."""

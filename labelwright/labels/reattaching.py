@@ -6,7 +6,7 @@ from typing import Any
 
 from labelwright.labels.adapter import NOT_CONTENT
 from labelwright.labels.lines import row_key, wordiest
-from labelwright.labels.reviews import Entry
+from labelwright.labels.reviews import Entry, standing_answers
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine
 
@@ -62,8 +62,9 @@ def _told_apart(rows: dict[str, Row], old: Lines, shared: list[str]) -> dict[str
 
 
 def _agree(entries: list[tuple[Entry, Any]]) -> bool:
-    """Masking may make one row of several, whose last answers must then be the same."""
-    answers = list({entry.row: output for entry, output in entries if entry.action == "answer"}.values())
+    """Masking may make one row of several, whose standing answers must then be the same."""
+    standing = standing_answers(entry for entry, _ in entries)
+    answers = [output for entry, output in entries if standing.get(entry.row) is entry]
     return all(answer == answers[0] for answer in answers)
 
 

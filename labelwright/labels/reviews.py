@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,7 +19,7 @@ from labelwright.labels.reviewed_task import ReviewedTask, fields_in
 from labelwright.outputs.provenance import original_name
 from labelwright.schemas.label_line import LabelLine
 
-VERSION = 2
+VERSION = 3
 SUFFIX = ".reviews.jsonl"
 
 Key = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
@@ -29,7 +29,10 @@ _LOCK_SECONDS = 30
 
 
 class Entry(BaseModel):
-    """What a reviewer did. `output` has the shape of the judge's, and an undo names the `id` that it takes back."""
+    """What a reviewer did. `output` has the shape of the judge's, and an undo names the `id` that it takes back.
+
+    `seen` holds the `id` of each answer to the row that its sender was shown, and `tab` is as for the queue.
+    """
 
     id: Key
     action: Literal["answer", "skip", "undo"]
@@ -40,6 +43,9 @@ class Entry(BaseModel):
     output: Any = None
     note: str = Field("", max_length=4000)
     undoes: Key | None = None
+    tab: Key | None = None
+    # Lines before version 3 have none, and count as having seen all.
+    seen: list[Key] | None = Field(None, max_length=10_000)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -52,6 +58,22 @@ class Entry(BaseModel):
     @property
     def author(self) -> str:
         return f"a {self.by}" + (f" ({self.name})" if self.name else "")
+
+    def has_seen(self, earlier: "Entry") -> bool:
+        return self.seen is None or earlier.id in self.seen or (self.tab, self.author) == (earlier.tab, earlier.author)
+
+    def replaces(self, earlier: "Entry") -> bool:
+        """If it does not, it is kept beside it."""
+        return self.has_seen(earlier) if self.by == earlier.by else self.by == "person"
+
+
+def standing_answers(entries: Iterable[Entry]) -> dict[str, Entry]:
+    """By row. This is settled on reading, so two servers that write at once need not know of each other."""
+    found: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.action == "answer" and (entry.row not in found or entry.replaces(found[entry.row])):
+            found[entry.row] = entry
+    return found
 
 
 @dataclass
@@ -123,11 +145,18 @@ class Reviews:
 
     @cached_property
     def _answers(self) -> dict[str, Entry]:
-        answers = [entry for entry in self.standing() if entry.action == "answer"]
-        return {entry.row: entry for entry in sorted(answers, key=lambda entry: entry.by == "person")}
+        return standing_answers(self.standing())
+
+    @cached_property
+    def by_row(self) -> dict[str, list[Entry]]:
+        """Every answer and skip, oldest first."""
+        found: dict[str, list[Entry]] = {}
+        for entry in self.standing():
+            found.setdefault(entry.row, []).append(entry)
+        return found
 
     def answers(self) -> dict[str, Entry]:
-        """By row: the latest answer, but never a model's over a person's."""
+        """By row: the latest answer, but never a model's over a person's, nor one over an answer unseen."""
         return self._answers
 
     def audited(self) -> set[str]:
@@ -187,7 +216,7 @@ def read_reviews(path: Path) -> Reviews:
         where = f"{path}, line {number}"
         if not isinstance(record, dict) or "version" not in record:
             raise InputError(f"{where} is not a review. Move the file away, or remove that line.")
-        if record["version"] not in (1, VERSION):
+        if record["version"] not in range(1, VERSION + 1):
             raise InputError(f"{where} is from a newer Labelwright (version {record['version']}). Upgrade.")
         entry = validated(record, Entry, where)
         if reviews.entries.setdefault(entry.id, entry).row != entry.row:

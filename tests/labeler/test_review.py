@@ -8,7 +8,6 @@ import pytest
 from pydantic import BaseModel, Field
 
 from labelwright.labels.reader import read_reviewed
-from labelwright.outputs.provenance import Provenance, record_path, write_provenance
 from tests.review import CLEAN, REVIEWER, chromium, entry, line, moods, turn, viewing
 from tests.service import Server, provider, rows
 from tests.workspace import read_jsonl, wait_until, write_jsonl
@@ -16,6 +15,14 @@ from tests.workspace import read_jsonl, wait_until, write_jsonl
 ENTER, ESCAPE = "\ue007", "\ue00c"
 GOOD, BAD = {"label": "good"}, {"label": "bad"}
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
+
+# As Chrome does on macOS.
+ENTER_AGAIN_AFTER_COMPOSING = """addEventListener('compositionend', ({target}) => {
+    target.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter', code: 'Enter', keyCode: 13, bubbles: true}));
+    setTimeout(() => document.body.dataset.pressed = 1, 150);
+}, {once: true})"""
+FAIL_NEXT_GET = """const real = fetch;
+fetch = (path, options) => options.method == 'GET' ? (fetch = real, Promise.reject()) : real(path, options)"""
 
 
 @pytest.fixture(scope="module")
@@ -27,8 +34,7 @@ def _viewer(tmp_path_factory):
 
 @pytest.fixture
 def viewer(_viewer):
-    _viewer.store.unlink(missing_ok=True)
-    return _viewer
+    return _viewer.cleared()
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +59,11 @@ class Page:
     def go(self, tab):
         self.js(f"history.pushState(0, '', '#/jobs/local/{tab}'); dispatchEvent(new Event('hashchange'))")
         self.wait("main h1")
+        self.rest()
+
+    def rest(self):
+        """Until the page takes an answer."""
+        self.wait("body:not(:has([aria-busy=true], .settling))")
 
     def wait(self, selector, text=""):
         from selenium.webdriver.support.wait import WebDriverWait
@@ -67,14 +78,15 @@ class Page:
         from selenium.webdriver import ActionChains
 
         ActionChains(self.browser, duration=0).send_keys(keys).perform()
-        self.wait("body:not(:has([aria-busy=true]))")
+        self.rest()
 
     def raw_key(self, **event):
         self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "rawKeyDown", **event})
-        self.wait("body:not(:has([aria-busy=true]))")
+        self.rest()
 
     def click(self, selector):
         self.browser.find_element("css selector", selector).click()
+        self.rest()
 
     @contextmanager
     def narrow(self):
@@ -196,20 +208,21 @@ def test_the_form_comes_from_the_recorded_schema_and_offers_what_the_judge_never
         tags: list[Literal["late", "rude"]]
         urgent: bool
         city: Literal["Oslo", "Rome"] | None
-        score: float
+        score: float = Field(le=1)
         detail: Detail
-        remark: str = ""
+        remark: str = Field("", max_length=20)
 
     output = {"label": "good", "tags": [], "urgent": False, "city": None, "score": 1, "detail": {"stars": 1}}
     viewer.show(lines := [line(f"item {n}", output) for n in range(3)])
-    write_provenance(viewer.labels, Provenance(output_schema=Verdict.model_json_schema()))
-    try:
-        fields = viewer.get("queue")["fields"]
-        answer = {"label": "mixed", "tags": ["rude"], "city": "Rome", "score": 0.5, "remark": "Odd."}
-        viewer.post(entry(lines[0], output | answer))
-        assert next(read_reviewed(viewer.labels))[1].output == output | answer
-    finally:
-        record_path(viewer.labels).unlink()
+    viewer.record(output_schema=Verdict.model_json_schema())
+    fields = viewer.get("queue")["fields"]
+    answer = {"label": "mixed", "tags": ["rude"], "city": "Rome", "score": 0.5, "remark": "Odd."}
+    outside = [{"label": "odd"}, {"tags": ["odd"]}, {"detail": {"stars": 6}}, {"score": 1.5}, {"remark": "x" * 21}]
+    for wrong in outside:
+        status, reply, _ = viewer.call("/jobs/local/reviews", entry(lines[0], output | answer | wrong))
+        assert (status, next(iter(wrong)) in reply, viewer.stored()) == (422, True, [])
+    viewer.post(entry(lines[0], output | answer))
+    assert next(read_reviewed(viewer.labels))[1].output == output | answer
     assert {each["name"]: (each["kind"], each["options"], each["nullable"]) for each in fields} == {
         "label": ("choice", ["good", "mixed", "bad"], False),
         "tags": ("set", ["late", "rude"], False),
@@ -233,6 +246,7 @@ def test_a_first_visit_asks_who_reviews_and_takes_the_token_out_of_the_address(p
     page.click("[value=model]")
     page.press(ENTER)
     page.wait("#reviewer", "Reviewing as a model")
+    page.rest()
     page.press(ENTER)
     assert [(each["by"], each["queue"]) for each in viewer.stored()] == [("model", "audit")]
 
@@ -247,6 +261,7 @@ def test_turns_are_accepted_corrected_skipped_and_undone_by_keyboard(page, viewe
     assert page.texts("#save span") == ["Save correction"]
     page.press(ENTER)
     page.press("u")
+    page.press("r")
     assert (page.texts("#row-title"), page.js("return note.value")) == ([second], "says 1 thing")
     page.press("1" + ENTER)
     page.press("s")
@@ -270,22 +285,27 @@ def test_turns_are_accepted_corrected_skipped_and_undone_by_keyboard(page, viewe
 
 def test_a_users_own_schema_is_corrected_in_its_own_shape_and_exported(page, viewer):
     output = {"mood": {"label": "good", "sure": True}, "tags": ["a"], "score": 0.5, "why": "It is.\r\nTruly."}
-    page.open([line("skipped", output), line("wanted", output | {"tags": ["b"]})], "search")
+    page.open([line("skipped", output | {"why": "It is not."}), line("wanted", output | {"tags": ["b"]})], "search")
     page.click("[type=search]")
     page.press("WANTED" + ENTER)
+    page.click(".hit")
     page.press("23e")
     page.press("x" + ENTER)
     assert (page.texts("#problem"), viewer.stored()) == (["Not saved. score must be a number."], [])
     page.js("document.activeElement.value = '0.25'")
+    assert page.texts(".stale > span") == ["why"]
+    page.js("document.querySelector('.text textarea').value = 'Not quite.'")
     page.click("[aria-label='Another value for mood.label']")
     page.press("mixed" + ENTER)
     changed = output | {"mood": {"label": "mixed", "sure": False}, "tags": ["a", "b"], "score": 0.25}
+    changed["why"] = "Not quite."
     assert [each["output"] for each in viewer.stored()] == [changed]
     page.go("figures")
     page.click("#export")
     download = viewer.labels.with_name("examples.jsonl")
     wait_until(lambda: download.exists() and download.stat().st_size)
     assert [(each["input"], each["output"]) for each in read_jsonl(download)] == [({"text": "wanted"}, changed)]
+    assert "1 reviewed by a model (tester). Left out: none." in page.texts("#examples-notice")[0]
 
 
 def test_a_conversation_shows_its_turns_and_quotes_and_asks_for_the_winner_and_scores(page, viewer):
@@ -308,6 +328,8 @@ def test_markup_stays_text_and_a_narrow_window_needs_no_sideways_scrolling(page,
             assert MARKUP in page.texts("main")[0]
             assert page.texts("main img, main script") == []
             assert page.js("return document.documentElement.scrollWidth <= innerWidth")
+            heights = "return [...document.querySelectorAll('button, nav a, .option')].map(e => e.offsetHeight)"
+            assert min(filter(None, page.js(heights))) >= 44
 
 
 def test_keys_work_in_a_korean_layout_and_never_during_composition_or_when_held(page, viewer):
@@ -316,8 +338,11 @@ def test_keys_work_in_a_korean_layout_and_never_during_composition_or_when_held(
     page.click("fieldset > input")
     page.browser.execute_cdp_cmd("Input.imeSetComposition", {"text": "중립", "selectionStart": 2, "selectionEnd": 2})
     page.raw_key(key="Enter", code="Enter", windowsVirtualKeyCode=229)
-    assert viewer.stored() == []
+    page.js(ENTER_AGAIN_AFTER_COMPOSING)
     page.browser.execute_cdp_cmd("Input.insertText", {"text": "중립"})
+    page.wait("body[data-pressed]")
+    page.rest()
+    assert viewer.stored() == []
     page.press(ENTER)
     page.raw_key(key="ㄴ", code="KeyS")
     assert [each.get("output") for each in viewer.stored()] == [{"label": "중립"}, None]
@@ -341,6 +366,112 @@ def test_a_save_that_fails_is_shown_as_failed_and_a_lost_reply_is_not_saved_twic
     assert (page.texts("#status"), page.texts("#problem"), len(viewer.stored())) == ([f"Saved: {shown[0]}"], [""], 1)
 
 
+def test_a_second_tab_gets_its_own_row_and_can_neither_replace_nor_undo_an_answer_unseen(page, viewer):
+    page.open(moods(6))
+    first, (title,) = page.browser.current_window_handle, page.texts("#row-title")
+    page.js("open(location.href)")  # It takes a copy of the session, as a duplicated tab does.
+    page.browser.switch_to.window(next(each for each in page.browser.window_handles if each != first))
+    try:
+        page.wait("#row-title")
+        page.rest()
+        assert page.texts("#row-title") != [title]
+        page.press(ENTER)
+    finally:
+        page.browser.close()
+        page.browser.switch_to.window(first)
+    page.press("u")
+    assert (page.texts("#problem"), len(viewer.stored())) == (["Not undone. This tab has nothing to undo."], 1)
+    row = next(row for row in moods(6) if title == f"Row {row['id']}")
+    viewer.post(entry(row, {"label": "odd"}, name="Ann", note="Neither."))
+    page.press(ENTER)
+    assert "a model (Ann) answered first" in page.texts("#beside")[0]
+    assert [page.texts(name) for name in (".stands .note", "#agreement")] == [["Neither."], ["They differ on label."]]
+    assert page.texts(".option:has(:checked) .name") == ["odd"]
+    page.click(".not-used button")
+    page.press(ENTER)
+    assert viewer.get("queue", row=entry(row)["row"])["row"]["review"]["output"] == row["output"]
+    page.go("figures")
+    assert "0 of 1" in page.texts(".reviewers")[0]
+
+
+@pytest.mark.parametrize("button", ["save", "skip"])
+def test_a_double_click_answers_one_row(page, viewer, button):
+    page.open(moods(4))
+    again = f"(watch.disconnect(), setTimeout(() => ({button}.click(), status_.dataset.again = 1)))"
+    page.js(
+        f"const status_ = document.getElementById('status'), watch = new MutationObserver(() => status_.textContent"
+        f" && {again}); watch.observe(status_, {{childList: true}}); {button}.click()"
+    )
+    page.wait("[data-again]")
+    page.rest()
+    assert len(viewer.stored()) == 1
+
+
+def test_undo_takes_back_the_last_answer_even_if_the_next_row_did_not_load(page, viewer):
+    page.open(moods(4))
+    page.press(ENTER)
+    shown = page.texts("#row-title")
+    page.js(FAIL_NEXT_GET)
+    page.press(ENTER)
+    assert (page.texts("#problem")[0].startswith("Saved, but"), page.texts("#save")) == (True, [])
+    page.press("u")
+    assert (viewer.stored()[2]["undoes"], page.texts("#row-title")) == (viewer.stored()[1]["id"], shown)
+
+
+def test_a_search_lists_its_rows_and_after_an_undo_shows_the_label_that_stands(page, viewer):
+    page.open(moods(8), "search")
+    page.click("[name=label] [value='label: bad']")
+    assert page.texts(".hit .excerpt") == ["item 0", "item 4"]
+    page.click(".hit")
+    page.press("2" + ENTER)
+    assert page.texts("#row-title") == ["Row item 4"]
+    page.press("u")
+    assert (page.texts(".option:has(:checked) .name"), page.texts(".undone b")) == (["bad"], ["good"])
+    viewer.post(entry(moods(1)[0], BAD, "search", by="person"))
+    page.press("2" + ENTER)
+    assert "the person's stands" in page.texts("#beside")[0]
+    page.click("#results")
+    assert page.texts(".hit .state") == ["Accepted", "Reviewers differ"]
+
+
+def test_many_classes_are_found_by_typing_and_accepting_changes_no_number(page, viewer):
+    properties = {"intent": {"enum": [f"card_case_{n}" for n in range(77)]}, "grade": {"enum": [0, 1, 2, 3]}}
+    properties |= {"order": {"type": "integer"}, "share": {"type": "number"}, "more": {"type": "object"}}
+    output = {"intent": "card_case_70", "grade": 1, "order": 2**53 + 1, "share": 1.0, "more": {"2": -(2**70), "1": 0}}
+    viewer.record(output_schema={"properties": properties, "required": list(properties)}, shown_columns=["Text"])
+    page.open([line("a", output) | {"input": {"text": "Declined.", "truth": "card_case_5"}}])
+    assert (page.texts(".options.long .name")[0], page.texts("[placeholder='Another value']")) == ("card_case_70", [])
+    assert "card_case_5" not in page.js("return document.querySelector('.passage').innerText")
+    page.press("4enothing" + ENTER)
+    assert viewer.stored() == []
+    page.js("document.activeElement.value = ''")
+    page.press("case 5" + ENTER + ENTER)
+    assert json.dumps(viewer.stored()[0]["output"]) == json.dumps(output | {"intent": "card_case_5", "grade": 3})
+
+
+def test_a_new_label_moves_no_number_key_and_two_chats_keep_their_names(page, viewer):
+    chat = [{"role": "user", "content": "Hi."}]
+    outputs = [{"mood": mood, "sure": True} for mood in ("good", "bad")]
+    page.open([line(n, output) | {"input": {"a": chat, "b": chat, "n": n}} for n, output in enumerate(outputs)])
+    keyed = page.texts(".option:has(kbd) .name")
+    page.press("eawful" + ENTER)
+    assert page.texts(".option:has(kbd) .name") == keyed == ["bad", "good", "sure"]
+    assert ("awful" in page.texts(".name"), page.texts(".block h2")) == (True, ["a", "User", "b", "User", "n"])
+
+
+def test_the_token_dialog_takes_an_address_and_says_what_is_wrong_with_one(page, viewer):
+    page.open(moods(2))
+    page.js("sessionStorage.removeItem('token'); dispatchEvent(new Event('hashchange'))")
+    page.wait("#token-dialog[open]")
+    advice = page.js("return document.querySelector('dialog[open]').innerText")
+    assert ("labeler review" in advice, "serve " in advice) == (True, False)
+    for given, problem in [(viewer.url.partition("#")[0], "holds no token"), ("wrong", "did not take")]:
+        page.press(given + ENTER)
+        page.wait("dialog[open] #token-problem", problem)
+    page.press(viewer.url + ENTER)
+    page.wait(".review")
+
+
 def test_reviews_that_an_edit_has_detached_are_counted_aloud(viewer, ws):
     viewer.show(moods(3))
     drain(viewer, "audit")
@@ -360,6 +491,7 @@ def test_a_services_job_shows_live_progress_and_is_then_reviewed(page, tmp_path)
         job = server.start().submit(given := rows(20)[1], budget=2)
         page.browser.get(server.url)
         page.wait("#token-dialog[open]")
+        assert "service_state/token" in page.js("return document.querySelector('dialog[open]').innerText")
         page.press(server.token + ENTER)
         page.wait(".job:has(.running)", "19 of 20 rows")
         assert all(text in page.texts(".job")[0] for text in ("limit of 6,000", "of $2.00", "1 of 19 rows", "JSON"))
@@ -368,6 +500,7 @@ def test_a_services_job_shows_live_progress_and_is_then_reviewed(page, tmp_path)
         page.js("sessionStorage.reviewer = arguments[0]", json.dumps(REVIEWER))
         page.click(".job .primary")
         page.wait(".review")
+        page.rest()
         page.press("1" + ENTER)
         assert server.call("GET", f"{job}/audit").json["by"] == {"a model (tester)": 1}
         later = server.ended(server.submit(given[::-1]))["id"]

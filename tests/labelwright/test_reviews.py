@@ -89,7 +89,7 @@ def test_two_processes_lose_nothing(path):
 
 @pytest.mark.parametrize(
     "content, message",
-    [('{"version": 3}', "newer Labelwright"), ('{"text": "Good."}', "not a review"), ('{"version": 1}', "required")],
+    [('{"version": 4}', "newer Labelwright"), ('{"text": "Good."}', "not a review"), ('{"version": 1}', "required")],
 )
 def test_another_kind_of_line_is_refused(path, content, message):
     path.write_text(content + "\n")

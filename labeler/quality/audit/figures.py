@@ -7,12 +7,15 @@ from typing import Literal
 from pydantic import BaseModel
 
 from labeler.quality.audit.estimates import Estimate
+from labeler.quality.audit.reviewers import ReviewerPair, reviewer_pairs
 from labeler.quality.audit.tally import Slice, Tally, in_whole_dialogues, sign_of_picking
 from labeler.quality.fields import ABSENT
 from labeler.quality.labels import Labels, overwritten
 from labeler.quality.sample import UNRECORDED, Sample, counted_as
 from labelwright.labels.adapter import Part
 from labelwright.terminal import table
+
+_LABELLERS = {True: ("student", "Of those, labelled by the student"), False: ("llm", "Of those, labelled by the LLM")}
 
 
 class Audit(BaseModel):
@@ -27,6 +30,7 @@ class Audit(BaseModel):
     uncounted: int
     meaning: str
     slices: list[Slice]
+    reviewers: list[ReviewerPair]
     notes: list[str]
     warnings: list[str]
 
@@ -36,7 +40,10 @@ def audit(labels: Labels, sample: Sample) -> Audit:
         raise overwritten(labels.path)
     adapter, tallies = labels.adapter, dict[Part, Tally]()
     any_label = adapter.any_label if sample.fields == labels.fields else None
+    by_labeller = {is_student: Tally(sample, any_label) for is_student in (True, False)}
     for row in labels:
+        if "by" in row.line.extra:
+            by_labeller[row.line.is_by_student].add(row)
         part = adapter.part_of(row.line)
         (tallies.get(part) or tallies.setdefault(part, Tally(sample, any_label))).add(row)
     in_dialogues, warnings = False, list(sample.warnings)
@@ -46,6 +53,7 @@ def audit(labels: Labels, sample: Sample) -> Audit:
         if sign := sign_of_picking(list(tallies.values()), in_dialogues):
             warnings.append(f"The gold rows do not look random: {sign}. Do not trust these figures.")
     slices = [tally.as_slice(part, in_dialogues) for part, tally in sorted(tallies.items())]
+    apart = [tally.as_slice(_LABELLERS[is_student], in_dialogues) for is_student, tally in by_labeller.items()]
     return Audit(
         source=sample.source,
         by=dict(sample.by),
@@ -55,7 +63,8 @@ def audit(labels: Labels, sample: Sample) -> Audit:
         skipped=sample.skipped,
         uncounted=sample.uncounted,
         meaning=_meaning(sample, len(labels)),
-        slices=slices,
+        slices=[*slices, *apart] if all(part.rows for part in apart) else slices,
+        reviewers=reviewer_pairs(sample.shared, sample.fields),
         notes=list(_notes(labels, sample, slices)),
         warnings=[*warnings, *_warnings(sample)],
     )
@@ -119,6 +128,7 @@ def in_words(audit: Audit) -> str:
     else:
         key = "Brackets hold 95% intervals. The corrected rate allows for the judge's errors."
         parts = [audit.meaning, *map(_slice, audit.slices), key]
+    parts += map(_pair, audit.reviewers)
     notes = [*audit.notes, *(f"Careful: {warning}" for warning in audit.warnings)]
     text = "\n\n".join(filter(None, [*parts, "\n".join(notes)]))
     # A label's text must not drive the terminal.
@@ -139,6 +149,15 @@ def _slice(part: Slice) -> str:
             rows.append([label.name, f"{label.positives}/{label.sampled}", *figures, *rates])
         lines.append(table(rows))
     lines += [f"  {each.field}: the same in {_percent(each.share)} of rows" for each in part.agreement if each.sampled]
+    return "\n".join(lines)
+
+
+def _pair(pair: ReviewerPair) -> str:
+    how = "neither saw the other's answer" if pair.is_blind else "one may have seen the other's answer"
+    lines = [f"Between {' and '.join(pair.between)}, where {how}. These rows are no random sample."]
+    for each in (each for each in pair.fields if each.rows):
+        kappa = "" if each.kappa is None else f", kappa {each.kappa:z.2f}"
+        lines.append(f"  {each.field}: the same in {each.same:,} of {each.rows:,}, {_percent(each.share)}{kappa}")
     return "\n".join(lines)
 
 

@@ -13,11 +13,14 @@ from labeler.quality.labels import Labels
 from labeler.quality.values import as_text
 from labelwright.labels.adapter import Place
 from labelwright.labels.lines import leaves
+from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine
+from labelwright.tables.names import folded
 
 _FEWEST_QUOTED_CHARACTERS = 3
 _MOST_QUOTED_CHARACTERS = 1000
 _MOST_QUOTES = 50
+_GOLD = re.compile(r"(?<![a-z])(gold|ground.?truth)(?![a-z])", re.I)
 
 
 class Block(BaseModel):
@@ -35,9 +38,15 @@ class Ground(BaseModel):
     text: str
 
 
+def title_of(line: LabelLine, labels: Labels, is_blind: bool = False) -> str:
+    return labels.adapter.title(line, is_blind) or f"Row {as_text(line.id)}"
+
+
 def blocks_of(line: LabelLine, labels: Labels) -> list[Block]:
     quotes, blocks = list(_quotes(line, labels))[:_MOST_QUOTES], []
-    passages = [(title, place, _text(value)) for title, place, value in labels.adapter_for(line).passages(line)]
+    unread = _unread(line, labels)
+    read = line.model_copy(update={"input": {name: cell for name, cell in line.input.items() if name not in unread}})
+    passages = [(title, place, _text(value)) for title, place, value in labels.adapter_for(line).passages(read)]
     correction = line.label.get("corrected") if isinstance(line.label, dict) else None
     is_all_quotable = all(place != "judged" for _, place, _ in passages)
     for title, place, text in passages:
@@ -45,7 +54,22 @@ def blocks_of(line: LabelLine, labels: Labels) -> list[Block]:
         parts = _parts(text, spans if is_all_quotable or place == "judged" else [])
         if text or place != "field":
             blocks.append(Block(title=title, place=place, parts=parts))
-    return blocks
+    return blocks + [Block(title=name, place="unread", parts=[_text(cell)]) for name, cell in unread.items()]
+
+
+def _unread(line: LabelLine, labels: Labels) -> Row:
+    """The columns that no prompt showed, any of which may be gold. With no record of that, those named like gold."""
+    if labels.adapter_for(line).has_fixed_content:
+        return {}
+    cells = {name: cell for name, cell in line.input.items() if name != "id"}
+    names = {name: {folded(name), folded(name.partition(".")[0])} for name in cells}
+    if (shown := labels.provenance.shown_columns) is not None:
+        read = set(map(folded, shown))
+        unread = {name: cell for name, cell in cells.items() if read.isdisjoint(names[name])}
+    else:
+        answers = {folded(field.name) for field in labels.fields if field.is_label}
+        unread = {name: cell for name, cell in cells.items() if answers & names[name] or _GOLD.search(name)}
+    return unread if len(unread) < len(cells) else {}
 
 
 def grounds_of(line: LabelLine, labels: Labels) -> list[Ground]:

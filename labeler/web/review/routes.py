@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
+from urllib.parse import quote
 
 from fastapi import FastAPI, HTTPException, Query, Response
 
@@ -11,10 +12,13 @@ from labeler.quality.audit.figures import Audit, audit
 from labeler.quality.labels import Labels
 from labeler.quality.sample import few_shot, reviewed_sample
 from labeler.web.access import STATIC
-from labeler.web.review.queues import QueueView, checked, queue_view
+from labeler.web.review.answers import checked
+from labeler.web.review.holds import holding
+from labeler.web.review.queues import QueueView, Wanted, queue_view
+from labeler.web.review.search import Found, Search, State
 from labelwright.files import json_line
 from labelwright.labels.lines import label_files
-from labelwright.labels.reviews import Entry, Key, Queue, Reviews, append_review, reviews_path
+from labelwright.labels.reviews import Entry, Key, Reviews, append_review, reviews_path
 from labelwright.settings import Settings
 
 _PAGE = Path(__file__).parent / "page"
@@ -57,6 +61,7 @@ def mount(
     app: FastAPI,
     runs: Callable[[str], Path],
     *,
+    command: Literal["serve", "review"] = "serve",
     reviews: Path | None = None,
     encoding: str | None = None,
     settings: Settings | None = None,
@@ -68,36 +73,54 @@ def mount(
     cache = _LabelsCache(encoding, settings)
     files = {file.name: file for file in _PAGE.iterdir() if file.suffix in _TYPES}
 
+    def store_of(output: Path) -> Path:
+        return reviews or reviews_path(output)
+
     def opened(job_id: str, other: str | None = None) -> tuple[Labels, Reviews]:
         labels = cache.labels(runs(job_id))
-        store = reviews or reviews_path(runs(other) if other else labels.path)
-        return labels, labels.reviews(store, is_chosen=bool(reviews or other))
+        return labels, labels.reviews(store_of(runs(other) if other else labels.path), is_chosen=bool(reviews or other))
 
     @app.get(STATIC + "{name}", include_in_schema=False)
     def static(name: str) -> Response:
         if name not in files:
             raise HTTPException(404)
-        headers = {"content-security-policy": _POLICY}
-        return Response(files[name].read_bytes(), headers=headers, media_type=_TYPES[files[name].suffix])
+        content = files[name].read_bytes().replace(b"{{ command }}", command.encode())
+        return Response(content, headers={"content-security-policy": _POLICY}, media_type=_TYPES[files[name].suffix])
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
         return static("index.html")
 
     @app.get("/jobs/{job_id}/queue")
-    def next_row(
-        job_id: str,
-        queue: Queue = "audit",
-        text: Annotated[str, Query(max_length=200, description="What a `search` looks for.")] = "",
-        after: Annotated[Key | None, Query(description="The row that a `search` last gave.")] = None,
-        row: Annotated[Key | None, Query(description="Gives this row in place of the next.")] = None,
-    ) -> QueueView:
+    def next_row(job_id: str, wanted: Annotated[Wanted, Query()]) -> QueueView:
         """The next row to review."""
-        return queue_view(*opened(job_id), queue, text, after, row)
+        labels = cache.labels(runs(job_id))
+        with holding(store := store_of(labels.path), wanted.tab) as holds:
+            return queue_view(labels, labels.reviews(store, is_chosen=bool(reviews)), wanted, holds)
+
+    @app.delete("/jobs/{job_id}/queue", status_code=204)
+    def give_back(job_id: str, tab: Key, row: Key) -> None:
+        """Let others have a row that this `tab` was given and will not answer."""
+        with holding(store_of(runs(job_id)), tab) as holds:
+            holds.release(row)
+
+    @app.get("/jobs/{job_id}/search")
+    def search_rows(
+        job_id: str,
+        text: Annotated[str, Query(max_length=200, description='Words in any order, or a "phrase".')] = "",
+        label: Annotated[str | None, Query(description="One of the reply's `labels`.")] = None,
+        state: State | None = None,
+        offset: Annotated[int, Query(ge=0)] = 0,
+    ) -> Found:
+        """Rows by their text, id, labels and notes."""
+        return Search(*opened(job_id), text).found(label, state, offset)
 
     @app.post("/jobs/{job_id}/reviews", status_code=204)
-    def record_review(job_id: str, entry: Entry) -> None:
-        """Record an answer, a skip or an undo. Choose its `id` at random: sending it again records nothing more."""
+    def record_review(job_id: str, entry: Entry, response: Response) -> None:
+        """Record an answer, a skip or an undo. Choose its `id` at random: sending it again records nothing more.
+
+        The header `Answer-Stands` is `false` if the answer was only kept beside another, which differs.
+        """
         labels, known = opened(job_id)
         entry = checked(entry, labels, known)
         try:
@@ -108,6 +131,10 @@ def mount(
             raise HTTPException(
                 507, f"Cannot write to {known.path.name} ({reason}). Fix that, then try again."
             ) from None
+        if entry.action == "answer":  # Read again, since another may have answered at the same moment.
+            standing = labels.reviews(known.path, is_chosen=bool(reviews)).answers().get(entry.row, entry)
+            stands = all(field.agrees(standing.output, entry.output) for field in labels.fields)
+            response.headers["answer-stands"] = str(stands).lower()
 
     @app.get("/jobs/{job_id}/audit")
     def judge_figures(
@@ -124,6 +151,10 @@ def mount(
         "/jobs/{job_id}/examples", response_class=Response, responses={200: {"content": {"application/jsonl": {}}}}
     )
     def few_shot_examples(job_id: str) -> Response:
-        """Reviewed rows as a task's `examples`, without the audit's and the test split's."""
+        """Reviewed rows as a task's `examples`, without the audit's and the test split's.
+
+        The header `Examples-Notice`, percent-encoded, says who reviewed them and what was left out.
+        """
         found = few_shot(*opened(job_id))
-        return Response(b"".join(map(json_line, found.examples)), media_type="application/jsonl")
+        headers = {"examples-notice": quote(found.describe())}
+        return Response(b"".join(map(json_line, found.examples)), headers=headers, media_type="application/jsonl")

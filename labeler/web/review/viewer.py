@@ -36,7 +36,7 @@ def serve_labels(labels: Labels, reviews: Path | None, settings: Settings, host:
         runs(job_id)
         return status
 
-    mount(app, runs, reviews=reviews, encoding=labels.encoding, settings=settings)
+    mount(app, runs, command="review", reviews=reviews, encoding=labels.encoding, settings=settings)
     listen(app, host, port, token)
 
 

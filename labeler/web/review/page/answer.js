@@ -1,16 +1,15 @@
 import { h, kbd, language } from "./dom.js";
+import { areSame, follow, spelled, valueIn } from "./fields.js";
+import { finder } from "./finder.js";
+import { parse, stringify } from "./json.js";
 
 const MOST_KEYS = 9;
-
-const spelled = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-const follow = (field, output) => field.path.reduce((value, key) => value?.[key], output);
-const valueIn = (field, output) => follow(field, output) ?? null;
+const LONGEST_PLAIN_LIST = 12;
 
 /** The form for one row. It opens with an `earlier` answer, or else with `judged`, which is null if the row failed. */
 export class Answer {
-  constructor(fields, judged, earlier) {
-    this.keyed = [];
-    this.judged = judged;
+  constructor(fields, { judged, labelled_by: labeller }, earlier) {
+    Object.assign(this, { judged, labeller, keyed: [] });
     this.controls = fields.map((field, position) => {
       const make = { flag: this.flag, choice: this.options, set: this.options }[field.kind] ?? this.typed;
       const start = follow(field, earlier) === undefined ? judged : earlier;
@@ -30,31 +29,38 @@ export class Answer {
     return root.output;
   }
 
-  /** Marks the fields that differ from the judge's, and says whether any does. */
+  /** Marks the fields that differ from the judge's, and the text that was written for those. Says whether any does. */
   markChanges() {
-    const plain = (field, value) => JSON.stringify(field.kind === "set" ? [...(value ?? [])].sort() : value);
-    const changes = this.controls.map(({ field, read, element }) => {
-      let differs = true;
+    const changed = this.controls.filter(({ field, read }) => {
       try {
-        differs = plain(field, read()) !== plain(field, valueIn(field, this.judged));
-      } catch {} // A half-typed value differs.
-      return element.classList.toggle("changed", differs && this.judged !== null);
+        return this.judged !== null && !areSame(field, read(), valueIn(field, this.judged));
+      } catch {
+        return true; // It is half typed.
+      }
     });
-    return changes.includes(true);
+    const isCorrected = changed.some(({ field }) => field.kind !== "text");
+    for (const control of this.controls) {
+      const isChanged = control.element.classList.toggle("changed", changed.includes(control) && this.judged !== null);
+      const hasText = control.field.kind === "text" && Boolean(valueIn(control.field, this.judged));
+      control.element.classList.toggle("stale", isCorrected && hasText && !isChanged);
+    }
+    return changed.length > 0;
   }
 
-  option(properties, isJudges, ...text) {
+  /** Only what every row offers has a key, so that no key moves. */
+  option(properties, { isJudges, hasKey }, ...text) {
     const input = h("input", properties);
-    const key = this.keyed.length < MOST_KEYS && this.keyed.push(input);
+    const key = hasKey && this.keyed.length < MOST_KEYS && this.keyed.push(input);
     if (key) input.setAttribute("aria-keyshortcuts", key);
     const element = h("label", { className: "option" }, input, h("span", { className: "name" }, text),
-      isJudges && h("span", { className: "tag" }, "judge"), key && kbd(String(key)));
-    return { input, element };
+      isJudges && h("span", { className: "tag" }, this.labeller), key && kbd(String(key)));
+    return { input, element, isJudges };
   }
 
   flag(field, value) {
     const { input, element } = this.option({ type: "checkbox", checked: Boolean(value) },
-      Boolean(valueIn(field, this.judged)), h("b", {}, field.name), field.title && ` ${field.title}`);
+      { isJudges: Boolean(valueIn(field, this.judged)), hasKey: true },
+      h("b", {}, field.name), field.title && ` ${field.title}`);
     element.title = field.description;
     return { element, read: () => field.options[Number(input.checked)] };
   }
@@ -63,11 +69,16 @@ export class Answer {
     const isSet = field.kind === "set";
     const listed = (given) => (isSet ? (given ?? []) : [given]);
     const judged = this.judged === null ? [] : listed(valueIn(field, this.judged));
-    const values = [...new Set([...field.options, ...listed(value)])].filter((each) => each !== null);
-    if (field.nullable && !isSet) values.push(null);
-    const boxes = values.map((each) => this.option(
-      { type: isSet ? "checkbox" : "radio", name, checked: listed(value).includes(each) },
-      judged.includes(each), each === null ? "(none)" : spelled(each) || "(empty)"));
+    const fixed = field.options.slice(0, field.options.length - field.added);
+    if (field.nullable && !isSet) fixed.push(null);
+    const values = [...new Set([...fixed, ...field.options, ...listed(value).filter((each) => each !== null)])];
+    const isLong = fixed.length > LONGEST_PLAIN_LIST;
+    const boxes = values.map((each, position) => {
+      const text = spelled(each) || "(empty)";
+      const properties = { type: isSet ? "checkbox" : "radio", name, checked: listed(value).includes(each) };
+      const hasKey = !isLong && position < fixed.length;
+      return { text, ...this.option(properties, { isJudges: judged.includes(each), hasKey }, text) };
+    });
     const other = h("input", { placeholder: "Another value", "aria-label": `Another value for ${field.name}` });
     if (!isSet) {
       other.oninput = () => boxes.forEach(({ input }) => (input.checked = false));
@@ -78,16 +89,18 @@ export class Answer {
       const text = other.value.trim();
       const areWords = !field.options.length || field.options.some((each) => typeof each === "string");
       if (text) chosen.push(areWords ? text : parsed(field, text, "a value like the others"));
-      if (isSet) return chosen.length || value !== null || !field.nullable ? [...new Set(chosen)] : null;
-      if (!chosen.length) throw new Error(`Choose a value for ${field.name}.`);
-      return chosen[0];
+      if (!isSet && !chosen.length) throw new Error(`Choose a value for ${field.name}.`);
+      if (!isSet) return chosen[0];
+      // A list that was not touched keeps its order, and stays null if it was.
+      const isUntouched = areSame(field, chosen, [...new Set(value)]) && (value !== null || field.nullable);
+      return isUntouched ? value : [...new Set(chosen)];
     };
-    const list = h("div", { className: "options" }, boxes.map((box) => box.element));
-    return { element: h("fieldset", {}, h("legend", {}, field.name), list, other), read };
+    const list = isLong ? finder(field.name, boxes) : h("div", { className: "options" }, boxes.map((b) => b.element));
+    return { element: h("fieldset", {}, h("legend", {}, field.name), list, field.is_open && other), read };
   }
 
   typed(field, value) {
-    const text = value === null ? "" : field.kind === "text" ? value : JSON.stringify(value, null, 1);
+    const text = value === null ? "" : field.kind === "text" ? value : stringify(value, 1);
     const input = field.kind === "number"
       ? h("input", { value: text, inputMode: "decimal" })
       : h("textarea", { value: text, lang: language(text), rows: Math.min(8, 2 + Math.floor(text.length / 50)) });
@@ -105,7 +118,7 @@ export class Answer {
 
 function parsed(field, text, needed) {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch {
     throw new Error(`${field.name} must be ${needed}.`);
   }

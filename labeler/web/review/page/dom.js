@@ -21,6 +21,9 @@ export const language = (text) => (HANGUL.test(text) ? "ko" : undefined);
 export const byId = (id) => document.getElementById(id);
 export const count = (number) => Math.round(number).toLocaleString("en");
 export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const focusView = () => byId("view").focus({ preventScroll: true });
+export const randomId = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 export const kbd = (key) => h("kbd", { "aria-hidden": true }, key);
 
 export function showProblem(message = "") {
@@ -31,9 +34,12 @@ export function showProblem(message = "") {
 export function ask(id) {
   const dialog = byId(id);
   const form = dialog.querySelector("form");
+  let values = null;
   if (!dialog.open) dialog.showModal();
+  const asking = new AbortController();
+  const { signal } = asking;
   return new Promise((resolve) => {
-    form.addEventListener("submit", () => resolve(Object.fromEntries(new FormData(form))), { once: true });
-    dialog.addEventListener("cancel", () => resolve(null), { once: true });
-  });
+    form.addEventListener("submit", () => (values = Object.fromEntries(new FormData(form))), { signal });
+    dialog.addEventListener("close", () => resolve(values), { signal });
+  }).finally(() => asking.abort());
 }

@@ -12,9 +12,10 @@ const TERMS = {
 const decimal = (number) => number.toFixed(2).replace("-0.00", "0.00");
 const percent = (number) => `${(100 * number).toFixed(1)}%`;
 
-export async function showFigures(view, { id, progress }, reviewsOf = id) {
+export async function showFigures(view, { id, progress }, signal, reviewsOf = id) {
   const job = `jobs/${id}`;
   const [audit, { jobs }] = await Promise.all([get(`${job}/audit?reviews=${reviewsOf}`), get("jobs?limit=200")]);
+  const notice = h("p", { id: "examples-notice", role: "status" });
   fill(view,
     h("h1", {}, "How good is the judge?"),
     choiceOfReviews(id, reviewsOf, jobs),
@@ -23,12 +24,14 @@ export async function showFigures(view, { id, progress }, reviewsOf = id) {
       `Only ${count(progress.done)} of the job's ${count(progress.total)} rows are done. The figures are of those.`),
     audit.warnings.map((warning) => h("p", { className: "caution" }, warning)),
     audit.sampled > 0 && audit.slices.map(slice),
+    audit.reviewers.map(reviewerPair),
     audit.notes.map((note) => h("p", { className: "hint" }, note)),
     audit.sampled > 0 && h("dl", { className: "terms" },
       Object.entries(TERMS).map(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)])),
     h("div", { className: "actions" },
       h("a", { className: "button primary", href: `#/jobs/${reviewsOf}/audit` }, "Review the random sample"),
-      h("button", { id: "export", onclick: () => download(`jobs/${reviewsOf}`) }, "Download few-shot examples")));
+      h("button", { id: "export", onclick: () => download(reviewsOf, notice) }, "Download few-shot examples")),
+    notice);
 }
 
 /** Only the user can tell whether another job asked the same question of its rows. */
@@ -64,6 +67,17 @@ function slice(part) {
       h("div", {}, h("dt", {}, `Same ${each.field}`), h("dd", {}, estimate(each.share, percent))))));
 }
 
+function reviewerPair({ between, is_blind, rows, fields }) {
+  const how = is_blind ? "neither saw the other's answer" : "one may have seen the other's answer";
+  const measure = ({ field, same, rows, share, kappa }) =>
+    h("div", {}, h("dt", {}, `Same ${field}`), h("dd", {}, estimate(share, percent)),
+      h("dd", { className: "hint" }, `${count(same)} of ${count(rows)}`, kappa !== null && `, kappa ${decimal(kappa)}`));
+  return h("section", { className: "card slice reviewers" },
+    h("div", { className: "heading" }, h("h2", {}, `Between ${between.join(" and ")}`),
+      h("span", { className: "hint" }, `${count(rows)} answered by both, where ${how}. They are no random sample.`)),
+    h("dl", { className: "measures" }, fields.filter((each) => each.rows).map(measure)));
+}
+
 function estimate(figure, spelled, withBar) {
   if (!figure) return h("span", { className: "hint" }, "undefined");
   const [range, point] = [h("span"), h("i")];
@@ -77,10 +91,12 @@ function estimate(figure, spelled, withBar) {
   ];
 }
 
-async function download(job) {
+async function download(id, notice) {
   try {
-    const href = URL.createObjectURL(await (await call(`${job}/examples`)).blob());
-    h("a", { href, download: "examples.jsonl" }).click();
+    fill(notice);
+    const response = await call(`jobs/${id}/examples`);
+    h("a", { href: URL.createObjectURL(await response.blob()), download: "examples.jsonl" }).click();
+    fill(notice, `Examples in examples.jsonl: ${decodeURIComponent(response.headers.get("examples-notice"))}`);
     showProblem();
   } catch (error) {
     showProblem(error.message);

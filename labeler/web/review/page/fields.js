@@ -1,0 +1,41 @@
+// The values of an output's fields, as the queue's `fields` describe them.
+import { stringify } from "./json.js";
+
+export const follow = (field, output) => field.path.reduce((value, key) => value?.[key], output);
+export const valueIn = (field, output) => follow(field, output) ?? null;
+export const spelled = (value) => (value === null ? "(none)" : typeof value === "string" ? value : stringify(value));
+
+export function areSame(field, a, b) {
+  const plain = (value) => stringify(field.kind === "set" ? (value ?? []).map(spelled).sort() : value);
+  return plain(a) === plain(b);
+}
+
+/** Two people never write the same explanation, so free text counts only where there is nothing else. */
+export function withoutFreeText(fields) {
+  const others = fields.filter((field) => field.kind !== "text");
+  return others.length ? others : fields;
+}
+
+/** An output in a line. */
+export function summary(fields, output) {
+  if (output === null) return "No label";
+  const shown = withoutFreeText(fields);
+  const parts = shown.map((field) => {
+    const value = valueIn(field, output);
+    if (field.kind === "flag") return value ? field.name : "";
+    const text = field.kind === "set" ? (value ?? []).map(spelled).join(", ") || "(none)" : spelled(value);
+    return shown.length > 1 ? `${field.name}: ${text}` : text;
+  });
+  return parts.filter(Boolean).join(" · ") || "None";
+}
+
+/** The `fields`, with any label that an open one has gained since `first` at its end, so that no number key moves. */
+export function inFirstOrder(fields, first) {
+  return fields.map((field) => {
+    const old = first.find(({ name, kind, is_open }) => is_open && name === field.name && kind === field.kind);
+    if (!old || !field.is_open) return field;
+    const known = old.options.slice(0, old.options.length - old.added);
+    const added = field.options.filter((option) => !known.includes(option));
+    return { ...field, options: [...known, ...added], added: added.length };
+  });
+}
