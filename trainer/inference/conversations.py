@@ -27,7 +27,6 @@ def write_verdicts(
         for window, verdicts in judge_file(student, path, encoding):
             for n, row in enumerate(window):
                 record = record_of(verdicts.prediction(n, row.ids), kind.top_key)
-                record["evidence_span"] = verdicts.evidence[n]
                 summaries.add(record)
                 yield _cells(record, {**row.ids, **kind.cells(row)}) if as_table else record
             sys.stdout.flush()

@@ -51,6 +51,7 @@ def record_of(prediction: Prediction | TablePrediction, top_key: str) -> dict[st
         record |= {"label": prediction.label, "confidence": prediction.confidence}
         record |= {} if prediction.expected is None else {"expected": prediction.expected}
     record |= {"scores": prediction.scores, "labels": prediction.labels, top_key: prediction.top_label}
+    record |= {"evidence_span": prediction.evidence_span} if isinstance(prediction, Prediction) else {}
     return record | {"cut": True} if prediction.cut else record
 
 
