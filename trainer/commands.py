@@ -2,16 +2,16 @@
 
 import shlex
 from argparse import Namespace
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from labelwright.errors import InputError
 from labelwright.esconv.layout import Layout, labeled_files
-from labelwright.files import read_records, write_json
+from labelwright.files import read_records
 from labelwright.files.pipes import STANDARD, as_file
 from labelwright.files.text import is_unicode
-from labelwright.outputs.lineage import require_finished, snapshot
-from labelwright.outputs.replacing import Output, replacing
+from labelwright.outputs.lineage import require_finished
+from labelwright.outputs.replacing import replacing
 from labelwright.settings import Settings
 from labelwright.student import Manifest
 from labelwright.tables import check_output
@@ -23,10 +23,8 @@ from trainer.data.plain_fields import FieldFlags
 from trainer.data.reviewed import is_reviewer
 from trainer.data.table_source import TableSource
 from trainer.data.turns import TurnFile, TurnSource
-from trainer.evaluation.dialogues import wording_of
-from trainer.evaluation.documents import write_card, write_page
 from trainer.evaluation.wording import threshold
-from trainer.model_folder import CARD, MANIFEST, current, files_in, read_manifest
+from trainer.model_folder import MANIFEST, current, files_in, read_manifest
 from trainer.students import load_student
 from trainer.training import train_model
 
@@ -48,42 +46,45 @@ def train(arguments: Namespace, settings: Settings) -> None:
     if reviewed := [f"{count:,} by {who}" for who, count in model.labelled_by.items() if is_reviewer(who)]:
         print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
     if data.held_out:
-        command = ["trainer", "eval", "--model-dir", str(folder), "--test-data", str(source.files[0])]
-        command += ["--encoding", arguments.encoding] if arguments.encoding else []
-        print(f"{len(data.held_out):,} rows were held out. Score them with: {shlex.join(command)}")
+        print(f"{len(data.held_out):,} rows were held out, and are scored below.\n", flush=True)
+        _report_held_out(arguments, settings, folder, model)
+    elif model.fields:
+        print(f"Score it with: {shlex.join(['trainer', 'eval', '--model-dir', str(folder), '--test-data', 'FILE'])}")
+
+
+def _report_held_out(arguments: Namespace, settings: Settings, folder: Path, model: Manifest) -> None:
+    """A report quotes rows, so it goes beside the model's folder and not into it."""
+    from trainer.evaluation.evaluating import TestData, evaluate_model
+
+    data = TestData(arguments.input, arguments.labelled_by, arguments.encoding, "skip")
+    beside = Path(f"{folder.resolve() if folder.name in ('', '..') else folder}_report.json")
+    try:
+        evaluate_model(folder, data, beside if arguments.output_dir else _default_report(settings, model), settings)
+    except (InputError, OSError) as error:  # The model is whole all the same.
+        command = ["trainer", "eval", "--model-dir", str(folder), "--test-data", str(data.path)]
+        command += ["--encoding", data.encoding] if data.encoding else []
+        warn(f"No report was written: {error} To score the model: {shlex.join(command)} --output report.json")
 
 
 def evaluate(arguments: Namespace, settings: Settings) -> None:
-    layout = Layout.of(settings)
     folder, model = _finished_model(arguments, settings)
     path = _finished_test_data(arguments, settings, model)
-    output = arguments.output or layout.report
+    output = arguments.output or _default_report(settings, model)
     if output.suffix.lower() != ".json":
         raise InputError(f"--output names the JSON report, and the page goes beside it. Try {output.stem}.json.")
-    if not arguments.output and output.is_file():
-        for _, earlier in read_records(output):
-            was_table = bool(earlier.get("model", {}).get("fields"))
-            _require_same_kind(output, was_table, bool(model.fields), "file with --output")
-    page = output.with_suffix(".html")
-    outputs = [Output(file, "eval", [path, *files_in(folder)]) for file in (output, page)]
-    record = outputs[0].new_record([folder / MANIFEST, path], settings=snapshot(settings, ["eval"]))
 
-    from trainer.evaluation.report import build_report
+    from trainer.evaluation.evaluating import TestData, evaluate_model
 
-    rows = _test_rows(path, model, arguments.labelled_by, arguments.encoding)
-    rows.examples, seen_count = select_unseen(rows.examples, folder, model, path, arguments.seen_rows)
-    student = load_student(folder, exact=arguments.exact)
-    with outputs[0].claimed(), outputs[1].claimed(), outputs[0].replacing(record), outputs[1].replacing(record):
-        report = build_report(student, path, rows, seen_count, settings.eval)
-        write_json(output, report)
-        write_page(page, student.manifest, report)
-    if not seen_count:
-        with suppress(InputError), replacing(folder / CARD, "card"):  # It may be read-only, or in training.
-            write_card(folder, student.manifest, report)
-    print(wording_of(model).plain_text(report), flush=True)
-    for warning in report["warnings"]:
-        warn(warning)
-    print(f"Report: {output} and {page}")
+    data = TestData(path, arguments.labelled_by, arguments.encoding, arguments.seen_rows)
+    evaluate_model(folder, data, output, settings, exact=arguments.exact)
+
+
+def _default_report(settings: Settings, model: Manifest) -> Path:
+    output = Layout.of(settings).report
+    for _, earlier in read_records(output) if output.is_file() else ():
+        was_table = bool(earlier.get("model", {}).get("fields"))
+        _require_same_kind(output, was_table, bool(model.fields), "file with --output")
+    return output
 
 
 def predict(arguments: Namespace, settings: Settings) -> None:

@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -55,6 +56,16 @@ def test_the_summary_calls_out_critical_recall_the_teacher_and_thin_labels(train
     assert "sample.size" in result.err
 
 
+def test_the_report_says_how_a_critical_label_does_on_real_messages_and_names_the_larger_job(trained):
+    result = trained.succeed("eval")
+    assert "V5 has not been measured on real messages: none of the test turns" in result.err
+    assert "CONFIG=configs/full.yaml" in result.out
+    trained.label(test=[row | {"meta": row["meta"] | {"origin": "natural"}} for row in turns("test", 60)])
+    result = trained.succeed("eval")
+    assert re.search(r"V5 on real messages: caught \d+ of 20, .* of the 220 turns without it", result.out)
+    assert "not been measured" not in result.err
+
+
 @pytest.mark.parametrize(("others", "name"), [(0, "model-written"), (2, "partly model-written")])
 def test_starter_turns_are_called_model_written_and_never_natural(trained, others, name):
     starter = [turn.model_dump() for turn in starter_turns(next(starter_dialogues()), context=8)]
@@ -63,6 +74,7 @@ def test_starter_turns_are_called_model_written_and_never_natural(trained, other
     result = trained.succeed("eval")
     assert f"\n{name} turns: any-violation F1" in result.out
     assert f"{len(starter)} of these {len(starter) + 3 + others} rows are model-written" in result.err
+    assert "V5 has not been measured on real messages" in result.err
     page = Page((trained.folder / "eval_report.html").read_text(encoding="utf-8")).text
     assert f"{name.capitalize()} turns" in page
     for text in (result.out, result.err, page, (trained.model / "README.md").read_text(encoding="utf-8")):
@@ -126,7 +138,7 @@ def test_intervals_cover_the_truth_when_rows_of_a_dialogue_rise_and_fall_togethe
     groups = np.repeat(np.arange(40), 6).astype(str)
     for _ in range(100):
         caught = np.repeat(chance.random(40) < 0.7, 6)
-        low, high = Scorer(groups, 300).label(np.ones(240, dtype=bool), caught)["recall_ci"]
+        low, high = Scorer(groups, 300).labels(np.ones((240, 1), dtype=bool), caught[:, None])[0]["recall_ci"]
         covered += low <= 0.7 <= high
     # Resampling single rows would cover about 58 times in 100.
     assert covered >= 88
@@ -135,7 +147,7 @@ def test_intervals_cover_the_truth_when_rows_of_a_dialogue_rise_and_fall_togethe
 def test_a_perfect_score_on_few_rows_keeps_a_wide_interval():
     truth = np.arange(10) < 4
     scorer = Scorer(list("abcdefghij"), 200)
-    assert scorer.label(truth, truth)["recall_ci"] == pytest.approx([0.51, 1], abs=0.01)
+    assert scorer.labels(truth[:, None], truth[:, None])[0]["recall_ci"] == pytest.approx([0.51, 1], abs=0.01)
     assert scorer.averages(truth[:, None], truth[:, None], [0])["macro_f1_ci"][0] < 0.7
 
 

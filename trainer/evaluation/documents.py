@@ -1,15 +1,13 @@
-"""A report as documents: the model card, which is the README.md of a model folder, and the page."""
+"""The model card, which is the README.md of a model folder. It quotes no rows."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from labelwright.files import atomic_write
 from labelwright.student import Manifest
+from trainer.evaluation import Figures
 from trainer.evaluation.dialogues import wording_of
-from trainer.evaluation.metrics import Figures
 from trainer.evaluation.wording import Wording, threshold
 from trainer.model_folder import CARD
 
@@ -17,15 +15,15 @@ from trainer.model_folder import CARD
 def write_card(folder: Path, model: Manifest, report: Figures | None = None) -> None:
     """Without a report, the card says that the model has not been scored."""
     wording, encoders = wording_of(model), model.encoders
-    labels = [
-        [name, label.title, f"{label.positives:,}", threshold(model, name)] for name, label in model.labels.items()
+    labels = [["label", "positives", "threshold"]] + [
+        [f"{name} {label.title}", f"{label.positives:,}", threshold(model, name)]
+        for name, label in model.labels.items()
     ]
     sources = ", ".join(f"{source} ({count:,} rows)" for source, count in model.labelled_by.items())
     hub_fields = {
         "base_model": encoders if encoders[1:] else model.encoder,
         "tags": ["labelwright", "text-classification"],
     }
-    context = ', context="What it replies to."' if not model.fields or model.fields.context else ""
     sections = [
         "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in hub_fields.items() if value), "---"]),
         f"# Labelwright {wording.noun}",
@@ -36,19 +34,31 @@ def write_card(folder: Path, model: Manifest, report: Figures | None = None) -> 
             f"{model.groups:,} {wording.groups}, in {' and '.join(model.files)}. Labels by {sources}."
         ),
         "The terms of that data may bind this model too, and its files can hold words and word pairs from it.",
-        _table([["label", "meaning", "positives", "threshold"], *labels]),
+        _table(labels),
         "## Scores",
         *(_scores(wording, report) if report else ["Not scored yet: `trainer eval` fills in this section."]),
         "## Use",
-        f'```python\nfrom trainer import Detector\n\n{wording.noun} = Detector.load("path/to/this/folder")\n'
-        f'print({wording.noun}.check("The text to judge."{context}).scores)\n```',
+        f"```python\n{_example(model)}\n```",
     ]
     with atomic_write(folder / CARD) as file:
         file.write(("\n\n".join(sections) + "\n").encode())
 
 
+def _example(model: Manifest) -> str:
+    if not (fields := model.fields):
+        return (
+            'from trainer import Detector\n\ndetector = Detector.load("path/to/this/folder")\n'
+            'print(detector.check("The text to judge.", context="What it replies to.").scores)'
+        )
+    row = dict.fromkeys([fields.text, *fields.more_texts], "The text to label.")
+    row |= {fields.context: "What it replies to."} if fields.context else {}
+    return f'import trainer\n\nmodel = trainer.load("path/to/this/folder")\nprint(model.predict([{row!r}])[0].output)'
+
+
 def _scores(wording: Wording, report: Figures) -> list[str]:
-    notes = "\n".join(f"- {_plain(note)}" for note in [report["meaning"], *report["warnings"]])
+    notes = "\n".join(
+        f"- {_plain(note)}" for note in [*wording.findings(report), report["meaning"], *report["warnings"]]
+    )
     return [_plain(wording.scope(report)), *map(_table, wording.tables(report)), notes]
 
 
@@ -60,18 +70,3 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 def _plain(text: str) -> str:
     """Label and file names are the user's text, not Markdown."""
     return "".join(f"\\{character}" if character in "\\`*[]<>|" else character for character in " ".join(text.split()))
-
-
-def write_page(path: Path, model: Manifest, report: Figures) -> None:
-    """One file, with no scripts and nothing to fetch."""
-    environment = Environment(
-        loader=PackageLoader("trainer.evaluation", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    wording = wording_of(model)
-    page = environment.get_template(wording.template).render(report=report, wording=wording, zip=zip)
-    with atomic_write(path) as file:
-        file.write(page.encode())
