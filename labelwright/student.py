@@ -85,6 +85,8 @@ class OutputField(BaseModel):
     values: dict[str, Any]
     path: list[str] | None = None
     flags: tuple[Any, Any] | None = None
+    # Whether an output leaves the field out, where its value is None.
+    is_optional: bool = False
 
     @classmethod
     def of(cls, fields: Fields | None, labels: Sequence[str]) -> Self:

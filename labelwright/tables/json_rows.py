@@ -40,10 +40,24 @@ def _records(path: Path, fields: Collection[str], encoding: str | None, is_lines
     only = first[0][1]
     if index := _pandas_index(only):
         return ((f"{path}, index {n}", {name: column[n] for name, column in only.items()}) for n in index)
+    if (rows := _pandas_rows(only)) is not None:
+        return ((f"{path}, row {n}", row) for n, row in enumerate(rows, start=1))
     if (key := _wrapped_key(only, fields, path, is_lines)) is None:
         return iter(first)
     placed = ((f"{path}, '{key}' item {n}", item) for n, item in enumerate(only[key], start=1))
     return ((where, as_record(item, where)) for where, item in placed)
+
+
+def _pandas_rows(only: Row) -> list[Row] | None:
+    """Of `to_json` with the orient `index` or `split`."""
+    if only and all(key.isdigit() and isinstance(row, dict) for key, row in only.items()):
+        return list(only.values())
+    names, rows = only.get("columns"), only.get("data")
+    if only.keys() - {"index"} != {"columns", "data"} or not (isinstance(names, list) and isinstance(rows, list)):
+        return None
+    if len(set(map(str, names))) < len(names) or any(type(row) is not list or len(row) != len(names) for row in rows):
+        return None
+    return [dict(zip(map(str, names), row, strict=True)) for row in rows]
 
 
 def _pandas_index(only: Row) -> list[str]:

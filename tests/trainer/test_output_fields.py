@@ -224,6 +224,33 @@ def test_a_row_may_lack_one_of_several_texts_but_a_column_that_no_row_has_is_nam
     assert pd.read_csv(quick.folder / "p.csv").top_label.tolist() == ["b"]
 
 
+def test_a_field_that_many_rows_lack_is_refused_unless_its_schema_lets_them(quick):
+    outputs = [{"kind": "a"}, {"kind": "b", "sub": "x"}, {"kind": "b", "sub": "y"}]
+    lines = [{"input": {"text": f"w{n % 3} n{n}"}, "status": "ok", "output": outputs[n % 3]} for n in range(30)]
+    path = write_rows(quick.folder / "out.jsonl", lines)
+    assert "'sub' has no label in 10 of 30 labelled rows" in quick.fail("train", "--input", path)
+    schema = {"properties": {"kind": {"enum": ["a", "b"]}, "sub": {"enum": ["x", "y"]}}, "required": ["kind"]}
+    assert "must hold 0 or 1" in quick.fail("train", "--input", stamped(path, lines, schema), "--multi-label")
+    quick.succeed("train", "--input", path)
+    assert [each.output for each in load(quick.model).predict(["w0", "w1", "w2"])] == outputs
+
+
+@pytest.mark.parametrize("orient", ["records", "columns", "index", "split", "table"])
+def test_a_frame_trains_however_pandas_wrote_its_json(quick, orient):
+    pd.DataFrame(scale(["a", "b"])).to_json(quick.folder / "t.json", orient=orient)
+    quick.succeed("train", "--input", quick.folder / "t.json")
+    assert load(quick.model).predict(["wb"])[0].label == "b"
+
+
+def test_label_studios_ratings_need_no_flags_and_are_a_scale(quick):
+    rows = [
+        {"data": {"text": row["text"], "by": "me"}, "annotations": [{"result": [{"value": {"rating": row["label"]}}]}]}
+        for row in scale([1, 2, 3, 4, 5])
+    ]
+    assert trained_on(quick, rows, name="t.json").manifest.outputs[0].levels == [1, 2, 3, 4, 5]
+    assert load(quick.model).predict(["w4"])[0].label == 4
+
+
 def test_a_student_of_one_field_refuses_several(job):
     path = write_rows(job.folder / "t.jsonl", [row | {"other": row["label"]} for row in scale(["a", "b"])])
     assert "learns one field" in job.fail("train", "--input", path, "--label-field", "label", "other")

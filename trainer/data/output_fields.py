@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labelwright.errors import InputError
@@ -15,6 +15,7 @@ from trainer.data.label_column import Labels, SeveralLabels, cell_of, read_colum
 from trainer.data.task_fields import MOST_LEVELS, Declared
 
 _NULL = name_of(None)
+_MOST_GAPS = 0.1
 _SCALE_WORDS = re.compile(r"score|rating|star|level|grade|priority|severity|urgency|점수|별점|평점", re.IGNORECASE)
 _CLASS_WORDS = re.compile(r"class|categor|topic|intent|type|code|(?<![a-z])id", re.IGNORECASE)
 
@@ -56,7 +57,7 @@ def read_outputs(
         read = [_flag_columns(columns, expected)]
     else:
         read = [_column(columns, name, fields, expected) for name in names]
-    outputs, by_field, start = [], [], 0
+    outputs, by_field, start = list[OutputField](), list[list[list[str] | str]](), 0
     for output, marks in read:
         prefix = f"{output.name}=" if read[1:] else ""
         values = {prefix + name: value for name, value in output.values.items()}
@@ -66,17 +67,30 @@ def read_outputs(
         by_field.append(
             [row + suffix if isinstance(row, str) else [prefix + name for name in row if row[name]] for row in marks]
         )
+    if len(outputs) > 1 and not known:
+        _check_gaps(outputs, by_field)
     return list(known) or outputs, [
         next((each for each in row if isinstance(each, str)), None) or frozenset().union(*row)
         for row in zip(*by_field, strict=True)
     ]
 
 
+def _check_gaps(outputs: list[OutputField], by_field: list[list[list[str] | str]]) -> None:
+    """A row that lacks a field is left out. Where many do, that would tilt what the other fields learn."""
+    rows = [row for row in zip(*by_field, strict=True) if any(each and isinstance(each, list) for each in row)]
+    for n, output in enumerate(outputs):
+        if (gaps := sum(isinstance(row[n], str) for row in rows)) > max(2, _MOST_GAPS * len(rows)):
+            raise InputError(
+                f"'{output.name}' has no label in {gaps:,} of {len(rows):,} labelled rows. If that means that none "
+                "applies, write a word such as none there. If not, train it alone, with --label-field."
+            )
+
+
 def _are_flags(columns: LabelColumns, expected: Expected) -> bool:
     """Whether each column is a label, that holds 0 or 1. A stray value is then an error, and no third class."""
     for name, values in columns.values.items():
         declared = _declared(name, expected)
-        if declared.nullable or any(flag_of(option) is None for option in declared.options):
+        if declared.nullable or (declared.options and {*map(flag_of, declared.options)} != {False, True}):
             return False
         filled = Counter(flag_of(value) is None for value in values if value not in (None, ""))
         if filled[True] > min(filled[False], max(2, filled[False] / 100)):
@@ -111,13 +125,16 @@ def _column(
     values, is_alone = columns.values[name], len(columns.values) == 1
     own = expected.known[list(columns.values).index(name)] if expected.known else None
     declared = Declared.of(own) if own else _declared(name, expected)
+    # Beside other fields, to leave one out is an answer too.
+    if is_optional := declared.is_optional and not (is_alone or declared.nullable or declared.is_list):
+        declared = replace(declared, nullable=True)
     known = ([*own.values] if is_alone else own.classes) if own else []
     spelled = {*known, *map(name_of, declared.options)}
-    blank: Cell = [_NULL] if declared.nullable else None
-    if not is_alone and {flag_of(value) for value in values if value not in (None, "")} == {True}:
+    blank: Cell = [_NULL] if declared.nullable else [] if declared.is_list and not is_alone else None
+    if not (is_alone or declared.nullable) and list(map(flag_of, {*map(name_of, values)} - {"", _NULL})) == [True]:
         blank = next((label for label in known if flag_of(label) is False), "0")  # As in a column of x's.
     cells = [
-        (where, blank if blank and value in (None, "") else cell_of(value, name, where, spelled))
+        (where, blank if blank is not None and value in (None, "") else cell_of(value, name, where, spelled))
         for where, value in zip(columns.places, values, strict=True)
     ]
 
@@ -135,6 +152,7 @@ def _column(
     output = OutputField(
         name=short, kind="any" if labels.multi_label else "one", values=found, path=_path(name, columns)
     )
+    output.is_optional = is_optional
     if labels.multi_label and (
         objects := [each for each in values if isinstance(each, dict) and each.keys() <= {*found}]
     ):
@@ -159,6 +177,7 @@ def _values(names: Sequence[str], values: Sequence[Any], declared: Declared, is_
     """Each label as the schema has it, or else as the rows do."""
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     seen = {name_of(item): item for item in {item: None for item in items if isinstance(item, str | int | float)}}
+    is_text = is_text or not seen.keys() >= {*names} - {_NULL}  # They were inside objects, or joined.
     typed = {name: _typed(seen.get(name, name), is_text) for name in names}
     # In a column of 7, 8 and 9a, all are text.
     if is_text and any(isinstance(value, str) for value in typed.values()):

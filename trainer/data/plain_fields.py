@@ -77,6 +77,7 @@ def _labels(path: Path, rows: list[Row], declared: Mapping[str, Declared]) -> tu
     """The fields to learn, and those that cannot be."""
     if not is_line(rows[0]):
         usual = [name for name in _columns(rows) if folded(name) in ("label", "labels")]
+        usual = usual or ["annotations"] * (rows[0].keys() >= {"data", "annotations"})  # Label Studio's.
         if len(usual) != 1:
             raise _say_which(path, "label", "--label-field", list(_columns(rows)))
         return usual, []
@@ -116,11 +117,15 @@ def _texts(path: Path, rows: list[Row], taken: set[str | None]) -> list[str]:
     names = [name for name in columns if name not in _NOT_TEXT and name not in taken]
     if is_line(rows[0]) and (shown := columns_in_prompts(provenance_of(path), names)):
         return shown
-    texts = [name for name in names if any(isinstance(value, str) for value in columns[name])]
-    texts = [name for name in texts if folded(name) == _USUAL.text] or texts
+    texts = [name for name in names if any(map(_has_words, columns[name]))]
+    texts = [name for name in texts if folded(name.removeprefix("data.")) == _USUAL.text] or texts
     if len(texts) != 1:
         raise _say_which(path, "text", "--text-field", names)
     return texts
+
+
+def _has_words(value: Any) -> bool:
+    return isinstance(value, str) and any(map(str.isalpha, value))
 
 
 def _say_which(path: Path, what: str, flag: str, names: list[str]) -> InputError:

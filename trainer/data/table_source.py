@@ -81,6 +81,11 @@ class TableSource:
         if len(rows.names) < (1 if fields.multi_label else len(rows.outputs) + 1):
             found = f"only the label '{rows.names[0]}'" if len(rows.names) == 1 else "no labels that differ"
             raise InputError(f"{self.path} has {found}, so there is nothing to tell apart. Check --label-field.")
+        if self.flags.multi_label and all(output.is_exclusive for output in rows.outputs):
+            raise InputError(
+                f"with --multi-label, each of {', '.join(fields.labels)} must hold 0 or 1. Fix that, join their labels "
+                "in one column, or leave --multi-label out to learn each as a field of its own."
+            )
         self._announce(rows.outputs)
         held_out = self._set_apart(rows)
         test = 0 if self.held_out else settings.split.test

@@ -28,6 +28,7 @@ class Declared:
     is_list: bool = False
     is_ordered: bool = False
     nullable: bool = False
+    is_optional: bool = False
 
     @classmethod
     def of(cls, field: OutputField) -> "Declared":
@@ -49,7 +50,9 @@ def _fields(part: Any, root: Schema, path: tuple[str, ...]) -> Iterator[tuple[tu
         yield path, _declared(branches, root)
         return
     for name, inner in {name: inner for each in objects for name, inner in each.items()}.items():
-        yield from _fields(inner, root, (*path, name))
+        is_optional = any(name not in branch.get("required", ()) for branch in branches if "properties" in branch)
+        for found, field in _fields(inner, root, (*path, name)):
+            yield found, replace(field, is_optional=field.is_optional or is_optional)
 
 
 def _branches(part: Any, root: Schema, depth: int = 0) -> Iterator[Schema]:

@@ -1,6 +1,7 @@
 """A trained model from Python. It needs no LLM and no network."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
@@ -54,8 +55,7 @@ class Predictions(list[TablePrediction]):
 
     def to_frame(self, *, scores: bool = False) -> Any:
         """A pandas DataFrame, with the index of the one that was given. `scores` adds a column for each label."""
-        import pandas
-
+        pandas = import_module("pandas")
         frame = pandas.DataFrame(map(columns_of, self), index=self._index)
         if not scores:
             return frame

@@ -94,9 +94,9 @@ class Verdicts:
             if each.flags:
                 given = zip(each.values.values(), self.given[row, each.columns].tolist(), strict=True)
                 leaves += [([*path, str(key)], each.flags[applies]) for key, applies in given]
-            else:
-                leaves.append((path, self.value(row, each)))
-        return from_leaves(leaves)["output"]
+            elif (value := self.value(row, each)) is not None or not each.is_optional:
+                leaves.append((path, value))
+        return from_leaves(leaves).get("output", {})
 
     def value(self, row: int, output: OutputField) -> Any:
         """The field's class, or the list of its labels that apply."""
