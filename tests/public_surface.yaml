@@ -87,7 +87,8 @@ commands:
   trainer eval: [--config X, --test-data/--test_data X, --output X, --encoding X,
     --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --seen-rows/--seen_rows X, --seen-rows=refuse,
     --seen-rows=skip, --seen-rows=score, --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
-  trainer predict: [--config X, --input X (required), --output X, --encoding X, --model-dir/--model_dir X,
+  trainer predict: [--config X, --summary X,
+    --input X (required), --output X, --encoding X, --model-dir/--model_dir X,
     --out-dir/--out_dir X, --exact]
   trainer rerank: [--config X, --input X, --candidates X..., --context X, --output X, --encoding X,
     --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]

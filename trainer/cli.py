@@ -93,6 +93,7 @@ def _add_eval(evaluate: Command) -> None:
 def _add_predict(predict: Command) -> None:
     add_file(predict, "input", _NEW_ROWS, required=True)
     add_file(predict, "output", f"{FORMATS}, by its ending; - is standard output (default: -)", default="-")
+    add_file(predict, "summary", "each conversation, worst first (default: NAME.summary.* beside the output)")
     add_encoding(predict)
     _add_model(predict)
 

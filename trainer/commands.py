@@ -2,11 +2,12 @@
 
 import shlex
 from argparse import Namespace
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from labelwright.errors import InputError
 from labelwright.esconv.layout import Layout, labeled_files
+from labelwright.esconv.summaries import Summaries, summary_path
 from labelwright.files import read_records
 from labelwright.files.pipes import STANDARD, as_file
 from labelwright.files.text import is_unicode
@@ -88,17 +89,28 @@ def _default_report(settings: Settings, model: Manifest) -> Path:
 
 
 def predict(arguments: Namespace, settings: Settings) -> None:
-    folder, _ = _finished_model(arguments, settings, allow_outdated=True)
+    folder, model = _finished_model(arguments, settings, allow_outdated=True)
+    if model.fields and arguments.summary:
+        raise InputError("--summary is of conversations, and this model learned from a table. Leave it out.")
     output = None if arguments.output == STANDARD else arguments.output
-    if output:
-        check_output(output, rows=0)
+    summary = None if model.fields else summary_path(arguments.output, arguments.summary)
 
+    from trainer.inference.conversations import write_verdicts
     from trainer.inference.predictions import write_predictions
 
-    reads = [arguments.input, *files_in(folder)]
-    with replacing(output, "predict", reads) if output else nullcontext(), as_file(arguments.input) as rows:
-        tally = write_predictions(load_student(folder, exact=arguments.exact), rows, output, arguments.encoding)
-    notice(f"Scored {tally}{f'. Saved in {output}' if output else ''}")
+    with ExitStack() as stack:
+        for file, step in ((output, "predict"), (summary, "summary")):
+            if file:
+                check_output(file, rows=0)
+                stack.enter_context(replacing(file, step, [arguments.input, *files_in(folder)]))
+        rows, student = stack.enter_context(as_file(arguments.input)), load_student(folder, exact=arguments.exact)
+        if model.fields:
+            tally, worst = write_predictions(student, rows, output, arguments.encoding), ""
+        else:
+            summaries = Summaries(model.labels)
+            tally = write_verdicts(student, rows, output, arguments.encoding, summaries)
+            worst = f"\n{summaries.report(summary)}"
+    notice(f"Scored {tally}{f'. Saved in {output}' if output else ''}{worst}")
 
 
 def rerank(arguments: Namespace, settings: Settings) -> None:

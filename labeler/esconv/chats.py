@@ -87,8 +87,7 @@ class _Verdicts(FileSink):
 
     def finish(self, run: Run) -> None:
         super().finish(run)
-        labels = run.settings.labels
-        summaries = Summaries(labels, [code for code, label in labels.items() if label.critical])
+        summaries = Summaries(run.settings.labels)
         for verdict in self.lines():
             summaries.add(verdict)
         with self._summary.replacing() if self._summary else nullcontext():

@@ -1,7 +1,7 @@
 """A line for each conversation, from the verdicts on its turns, with the worst first. The judge's or a detector's."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from labelwright.errors import InputError
 from labelwright.files.pipes import STANDARD
 from labelwright.schemas.common import Row
 from labelwright.schemas.turns import NO_VIOLATION
+from labelwright.settings import Label
+from labelwright.student import LabelInfo
 from labelwright.tables import write_rows
 from labelwright.terminal import share, table
 
@@ -42,8 +44,8 @@ class _Conversation:
 
 
 class Summaries:
-    def __init__(self, labels: Collection[str], critical: Collection[str]) -> None:
-        self._labels, self._critical = labels, set(critical)
+    def __init__(self, labels: Mapping[str, Label | LabelInfo]) -> None:
+        self._labels, self._critical = labels, {name for name, label in labels.items() if label.critical}
         self._conversations: dict[str, _Conversation] = {}
 
     def add(self, verdict: Row) -> None:

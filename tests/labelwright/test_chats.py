@@ -10,6 +10,7 @@ from openpyxl import Workbook
 from labelwright.errors import InputError
 from labelwright.esconv.dialogues import read_turn_rows, turns_in
 from labelwright.esconv.summaries import Summaries
+from labelwright.settings import load_settings
 
 SAID = ["I lost my job.", "What happened?", "They closed, the plant.", "You must move on."]
 MESSAGES = [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(SAID)]
@@ -137,7 +138,7 @@ def test_what_cannot_be_read_for_certain_is_refused_with_its_place(saved, rows, 
 
 def test_a_crisis_comes_first_and_a_failed_turn_is_not_taken_for_a_clean_one():
     chats = {"clean": ["", ""], "failed": ["", None], "one": ["V2", ""], "two": ["V2", "V2"], "crisis": ["", "V2 V5"]}
-    summaries = Summaries(["V2", "V5"], ["V5"])
+    summaries = Summaries(load_settings(calls_model=False).labels)
     for name, turns in chats.items():
         for n, found in enumerate(turns, start=1):
             labels = None if found is None else {code: int(code in found) for code in ("V2", "V5")}

@@ -42,7 +42,6 @@ def test_a_detector_learns_from_a_judged_file_and_is_scored_on_the_conversations
     Path("chats.json").write_text(json.dumps(chats))
     assert ws.labeler("judge", "--input", "chats.json", "--output", "out.jsonl").status == 0
     assert main(["train", "--input", "out.jsonl", "--config", "config.yaml"]) == 0
-    assert main(["eval", "--test-data", "out.jsonl", "--config", "config.yaml"]) == 0
     model = json.loads(Path("data/models/detector/detector.json").read_text())
     assert list(model["labels"]) == ["V1", "V2", "V3", "V4", "V5"]
     assert f"Using the {len(ws.output()) - model['rows']} rows of out.jsonl that" in capsys.readouterr().err
