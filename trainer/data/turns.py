@@ -1,6 +1,7 @@
 """Rows that are turns of dialogues: the judge's labelled ones as reviewed, and new ones."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -93,7 +94,9 @@ class TurnFile(TurnSource):
 
     @staticmethod
     def fits(path: Path, encoding: str | None) -> bool:
-        return any(isinstance(line_of(record), TurnLine) for _, record in islice(read_output(path, (), encoding), 1))
+        with suppress(InputError):  # The table's reader knows more formats, and says what is wrong with the rest.
+            return any(isinstance(line_of(row), TurnLine) for _, row in islice(read_output(path, (), encoding), 1))
+        return False
 
     def recipe(self, settings: Settings) -> dict[str, Any]:
         return super().recipe(settings) | settings.sections("split")
