@@ -38,7 +38,8 @@ _LABELLED = ["labeler init", "labeler run reviews.yaml --input reviews.csv --out
 _TRAINED = ["make synth label train"]
 DONE_BEFORE = {
     **dict.fromkeys(["how-to/audit", "how-to/resume", "how-to/review"], _LABELLED),
-    **dict.fromkeys(["how-to/predict", "how-to/triage", "reference/detector-scores", "reference/report"], _TRAINED),
+    "how-to/predict": [*_TRAINED, *_LABELLED, "trainer train --input labels.jsonl --output-dir models/reviews"],
+    **dict.fromkeys(["how-to/triage", "reference/detector-scores", "reference/report"], _TRAINED),
     **dict.fromkeys(["how-to/chats", "how-to/rerank"], _TRAINED),
     "reference/detector": ["make synth label"],
 }
