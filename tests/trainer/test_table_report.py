@@ -259,6 +259,8 @@ def test_no_error_on_a_few_rows_or_on_copies_of_them_is_not_taken_for_certain():
     assert scorer.share("accuracy", np.ones(150, dtype=bool))["accuracy_ci"][0] < 0.5
     distances = scorer.distances(truth, truth, [1, 2, 3])
     assert distances["mae_ci"][1] > 0.5 > distances["kappa_ci"][0]
+    low, high = scorer.distances(truth, np.eye(3, dtype=bool)[[1, 0, 1]].repeat(50, axis=0), [1, 2, 3])["mae_ci"]
+    assert low < 0.5 < 1.5 < high
 
 
 def test_with_many_small_classes_the_interval_of_macro_f1_lies_around_the_figure():

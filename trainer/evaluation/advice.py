@@ -45,7 +45,8 @@ def next_step(part: Figures) -> tuple[int, str]:
     """The first of these that applies, with its place in the list: the lower, the more pressing."""
     measure, doubted, curve = part["measure"], part["doubted"]["test"], part["learning_curve"] or {}
     if part["groups"] < _ENOUGH_GROUPS:
-        return 0, "Label more rows before you decide: this test is too small. 400 test rows pin a share to within 0.05."
+        units = "test rows" if part["groups"] == part["rows"] else "distinct test rows or groups"
+        return 0, f"Label more before you decide: this test is too small. 400 {units} pin a share to within 0.05."
     if not part["macro_over"]:
         return 0, "Label more varied test rows before you decide: these do not differ in any label that it learned."
     if not any(is_surely_better(name, part, part["trivial"]) for name in MEASURES[part["kind"]][:2]):

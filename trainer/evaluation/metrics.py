@@ -71,10 +71,13 @@ class Scorer:
         kappa = 1 - np.divide(squared, by_chance, out=np.ones_like(squared), where=by_chance > 1e-9)
         figures: Figures = {"mae": float(error[0]), "mae_ci": _interval(error)}
         figures |= {"kappa": float(kappa[0]), "kappa_ci": _interval(kappa)}
-        if not error[0]:  # Resampling finds no error where there was none, but new rows may have some.
-            fewest_right = _wilson(1, self.groups)[0]
-            figures["mae_ci"][1] = (1 - fewest_right) * float(np.ptp(values)) / max(len(values) - 1, 1)
-            figures["kappa_ci"][0] = min(figures["kappa_ci"][0], fewest_right)
+        # Where all rows are equally far off, resampling finds no spread, but new rows may differ by a step.
+        fewest_alike = _wilson(1, self.groups)[0]
+        if not np.ptp(terms[0]):
+            reach = (1 - fewest_alike) * float(np.ptp(values)) / max(len(values) - 1, 1)
+            figures["mae_ci"] = [max(figures["mae"] - reach, 0), figures["mae"] + reach]
+        if not error[0]:
+            figures["kappa_ci"][0] = fewest_alike
         undefined = {} if np.ptp(theirs) else _undefined("kappa")
         return figures | undefined | self.share("within_one", abs(ours - theirs) <= 1)
 

@@ -117,7 +117,7 @@ class FieldView:
 
     @property
     def bins(self) -> list[Figures]:
-        return list(self.part.get("confidence", self.part["calibration"]))
+        return list(self.part.get("confidence") or self.part["calibration"])
 
     def calibration_chart(self) -> Chart:
         points = [Point(each["score"], each["positive_share"], each["positive_share_ci"]) for each in self.bins]
