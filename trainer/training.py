@@ -20,7 +20,7 @@ from trainer.data.held_out import Seen
 from trainer.data.reviewed import review_recipe
 from trainer.data.table_source import TableSource
 from trainer.data.turns import TurnSource
-from trainer.evaluation.documents import write_card
+from trainer.evaluation.card import write_card
 from trainer.model_folder import MANIFEST, SEEN, ModelFolder, current, read_part
 from trainer.students import choose_student, student_class
 from trainer.students.thresholds import FEWEST_POSITIVES, UNTUNED

@@ -15,8 +15,8 @@ from labelwright.student import Example, Manifest
 from labelwright.terminal import warn
 from trainer.data import rows_of
 from trainer.data.held_out import repeats_of, select_unseen
+from trainer.evaluation.card import write_card
 from trainer.evaluation.dialogues import wording_of
-from trainer.evaluation.documents import write_card
 from trainer.evaluation.page import write_report_page
 from trainer.evaluation.report import TestFile, build_report
 from trainer.model_folder import CARD, MANIFEST, files_in, read_manifest
