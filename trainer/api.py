@@ -15,6 +15,7 @@ from labelwright.schemas.common import Row, Schema
 from labelwright.settings import Settings, load_settings
 from labelwright.tables.objects import json_safe, rows_of
 from labelwright.terminal import known_as
+from trainer.commands import report_held_out
 from trainer.data.plain_fields import FieldFlags
 from trainer.data.table_source import TableSource
 from trainer.inference.api import Model, load
@@ -43,7 +44,8 @@ def train(
     """Train a model into `output_dir`, and return it. The same call again resumes, or finds the model up to date.
 
     `rows` are a file, a DataFrame, dicts, or strings whose labels are in `label`. `held_out` rows take the place of the
-    test share, and their texts are not learned from. `schema` is the JSON Schema of the task that gave the labels.
+    test share: their texts are not learned from, and scoring them is left to the caller. `schema` is the JSON Schema of
+    the task that gave the labels.
     """
     if not isinstance(output_dir, str | os.PathLike):
         raise TypeError("`output_dir` must be a folder's name. For a list of strings, give their labels as `label=`.")
@@ -66,7 +68,9 @@ def train(
                 _as_file(rows, "rows", stack),
                 None if held_out is None else _as_file(held_out, "held_out", stack),
             )
-            train_model(TableSource(path, flags, labelled_by, encoding, schema, apart, is_copy), folder, settings)
+            source = TableSource(path, flags, labelled_by, encoding, schema, apart, is_copy)
+            if (trained := train_model(source, folder, settings)) and trained[1].held_out and not apart:
+                report_held_out(folder, path, labelled_by, encoding, settings, is_beside=True)
     except InputError as error:
         raise InputError(_FLAG.sub(_as_argument, str(error))) from None
     except ModuleNotFoundError:

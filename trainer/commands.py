@@ -24,13 +24,14 @@ from trainer.data.plain_fields import FieldFlags
 from trainer.data.reviewed import is_reviewer
 from trainer.data.table_source import TableSource
 from trainer.data.turns import TurnFile, TurnSource
-from trainer.evaluation.wording import threshold
 from trainer.model_folder import MANIFEST, current, files_in, read_manifest
 from trainer.students import load_student
-from trainer.training import train_model
 
 
 def train(arguments: Namespace, settings: Settings) -> None:
+    from trainer.evaluation.wording import threshold
+    from trainer.training import train_model
+
     layout = Layout.of(settings)
     folder = arguments.output_dir or layout.model
     source = _file_source(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
@@ -48,19 +49,30 @@ def train(arguments: Namespace, settings: Settings) -> None:
         print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
     if data.held_out:
         print(f"{len(data.held_out):,} rows were held out, and are scored below.\n", flush=True)
-        _report_held_out(arguments, settings, folder, model)
+        report_held_out(
+            folder,
+            arguments.input,
+            arguments.labelled_by,
+            arguments.encoding,
+            settings,
+            is_beside=bool(arguments.output_dir),
+        )
     elif model.fields:
         print(f"Score it with: {shlex.join(['trainer', 'eval', '--model-dir', str(folder), '--test-data', 'FILE'])}")
 
 
-def _report_held_out(arguments: Namespace, settings: Settings, folder: Path, model: Manifest) -> None:
+def report_held_out(
+    folder: Path, path: Path, labelled_by: str | None, encoding: str | None, settings: Settings, *, is_beside: bool
+) -> None:
     """A report quotes rows, so it goes beside the model's folder and not into it."""
     from trainer.evaluation.evaluating import TestData, evaluate_model
 
-    data = TestData(arguments.input, arguments.labelled_by, arguments.encoding, "skip")
+    data = TestData(path, labelled_by, encoding, "skip")
     beside = Path(f"{folder.resolve() if folder.name in ('', '..') else folder}_report.json")
     try:
-        evaluate_model(folder, data, beside if arguments.output_dir else _default_report(settings, model), settings)
+        evaluate_model(
+            folder, data, beside if is_beside else _default_report(settings, read_manifest(folder)), settings
+        )
     except (InputError, OSError) as error:  # The model is whole all the same.
         command = ["trainer", "eval", "--model-dir", str(folder), "--test-data", str(data.path)]
         command += ["--encoding", data.encoding] if data.encoding else []

@@ -45,13 +45,14 @@ def test_predictions_speak_of_labels_and_line_up_with_the_frame(fit, quick):
         model.predict("one text")
 
 
-def test_the_same_rows_are_not_trained_on_again_and_more_rows_leave_no_copy(fit, quick, capsys):
+def test_the_same_rows_are_not_trained_on_again_and_more_rows_leave_a_report_and_no_copy(fit, quick, capsys):
     fit(reviews(60))
     assert "Trained in" in capsys.readouterr().err
     fit(reviews(60))
     assert "Trained in" not in capsys.readouterr().err
     assert fit(reviews(90)).manifest.rows > 60
-    assert list(quick.model.parent.iterdir()) == [quick.model]
+    beside = ["detector", "detector_report.html", "detector_report.json"]
+    assert sorted(path.name for path in quick.model.parent.glob("[!.]*")) == beside
 
 
 def test_held_out_rows_take_the_place_of_the_test_share_and_are_never_learned(fit, quick):

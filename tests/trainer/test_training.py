@@ -82,7 +82,7 @@ def test_failed_rows_are_left_out_and_counted_but_harmless_rows_train(job):
     failed = [{**rows[0], "status": "refused", "labels": None}, {**rows[1], "status": "invalid", "labels": None}]
     job.label(train=rows + failed, val=[{**turns("val", 1)[0], "labels": None}])
     result = job.succeed("train")
-    assert "Trained on 12 rows; 3 failed rows left out (1 invalid, 1 refused, 1 unlabelled)" in result.out
+    assert "Trained on 12 rows; 3 rows left out (1 invalid, 1 refused, 1 unlabelled)" in result.out
 
 
 def test_a_label_with_no_positives_or_no_negatives_is_named_and_the_rest_train(job):

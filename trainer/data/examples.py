@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from labelwright.errors import InputError
 from labelwright.schemas.common import Row
+from labelwright.schemas.status import Status
 from labelwright.settings import Label
 from labelwright.student import Example, Fields, OutputField, Passage
 
@@ -39,7 +40,8 @@ class LabelledRows:
 
     def describe_left_out(self) -> str:
         reasons = ", ".join(f"{count} {status}" for status, count in sorted(self.left_out.items()))
-        return f"{self.left_out.total()} failed rows left out" + (f" ({reasons})" if reasons else "")
+        rows = "failed rows" if self.left_out.keys() <= {*get_args(Status)} else "rows"
+        return f"{self.left_out.total()} {rows} left out" + (f" ({reasons})" if reasons else "")
 
     def required(self, path: Path) -> Self:
         if not self.examples:

@@ -1,6 +1,5 @@
 """A table that a model is to learn from: its fields, its rows, and which of them are held out."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -101,9 +100,7 @@ class TableSource:
             return []
         held_out = self._read(self.held_out, Expected(known=rows.outputs, is_lenient=True)).examples
         groups = {row.group for row in held_out}
-        kept = [row for row in rows.examples if row.group not in groups]
-        rows.left_out += Counter({"also held out": len(rows.examples) - len(kept)})
-        rows.examples = kept
+        rows.examples = [row for row in rows.examples if row.group not in groups]
         return held_out
 
     def _announce(self, outputs: list[OutputField]) -> None:
