@@ -17,6 +17,7 @@ from trainer import Detector
 from trainer.students import choose_student
 from trainer.students.classifier.blending import Blend
 from trainer.students.classifier.encoders import ENGLISH, MULTILINGUAL, Encoder, EncoderInfo, Reader, encoders_for
+from trainer.students.classifier.terms import Terms
 
 STORED = ROOT / "tests/trainer/stored"
 FIELDS = ("--text-field", "text", "--label-field", "label")
@@ -86,16 +87,17 @@ def test_it_learns_a_table_into_a_folder_that_stands_alone(job, tmp_path):
     assert [job.predict([text])[0]["scores"] for text in texts] == [row["scores"] for row in together]
 
 
-def test_the_heads_alone_learn_from_the_context_and_the_text(job):
+@pytest.mark.parametrize("tuning_epochs", [0, 3])
+def test_the_heads_alone_learn_from_the_context_and_the_text(job, tuning_epochs):
     chance, rows = random.Random(0), []
     for _ in range(240):
         asked, said = chance.choice(["alone", "okay"]), chance.choice(["must", "sorry"])
         tags = ["low"] * (asked == "alone") + ["pushy"] * (said == "must")
         rows.append({"asked": f"{words(chance, 3)} {asked}", "text": f"{said} {words(chance, 3)}", "label": tags})
-    train(job, rows, "--context-field", "asked", "--multi-label", epochs=8)
+    train(job, rows, "--context-field", "asked", "--multi-label", epochs=8, tuning_epochs=tuning_epochs)
     manifest = manifest_of(job)
     assert all(label["threshold"] != 0.5 for label in manifest["labels"].values())
-    manifest["blend"]["weights"][-1] = 0
+    manifest["blends"][0]["weights"][-1] = 0
     (job.model / "detector.json").write_text(json.dumps(manifest))
     predictions = Detector.load(job.model).predict(rows)
     given = [[name for name in ("low", "pushy") if row.labels[name]] for row in predictions]
@@ -105,30 +107,31 @@ def test_the_heads_alone_learn_from_the_context_and_the_text(job):
 def test_a_thousand_classes_train_though_some_have_one_row(job):
     chance = random.Random(0)
     names = ["".join(chance.choices("bcdfghjklm", k=8)) for _ in range(1000)]
-    rows = [{"text": f"{name} {n}", "label": name} for name in names[:20] for n in range(30)]
+    rows = [{"text": f"{name} {n}", "label": name} for name in names[:20] for n in range(10)]
     rows += [{"text": name, "label": name} for name in names[20:]]
     train(job, rows, epochs=1, heads=2, batch_size=128)
     (prediction,) = job.predict([{"text": f"{names[0]} 99"}])
     assert (len(prediction["scores"]), prediction["top_label"]) == (1000, names[0])
 
 
-def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch):
+@pytest.mark.parametrize(("stage", "epochs"), [("Fine-tuning", 2), ("Training", 0)])
+def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch, stage, epochs):
     from trainer.students.detector.checkpoints import Checkpoints
 
-    train(job, reviews(40))
+    train(job, reviews(40), tuning_epochs=epochs)
     unbroken = job.predict(reviews(5, seed=1))
     shutil.rmtree(job.model)
     save = Checkpoints.save
 
     def save_and_stop(self, name, value):
         save(self, name, value)
-        if name == "heads":
+        if name == stage:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoints, "save", save_and_stop)
-        assert train(job, reviews(40), run="run").status == 130
-    assert "Resuming after epoch 1 of 3" in train(job, reviews(40)).err
+        assert train(job, reviews(40), run="run", tuning_epochs=epochs).status == 130
+    assert f"{stage}: resuming after epoch 1 of" in train(job, reviews(40), tuning_epochs=epochs).err
     assert job.predict(reviews(5, seed=1)) == unbroken
 
 
@@ -177,6 +180,47 @@ def test_a_stored_classifier_gives_its_stored_predictions_without_torch():
         from trainer import Detector
         rows = [json.loads(line)["input"] for line in open(sys.argv[2], encoding="utf-8")]
         print(json.dumps([row.scores for row in Detector.load(sys.argv[1]).predict(rows)]))
-        assert "torch" not in sys.modules"""
+        assert not {"torch", "sklearn"} & {*sys.modules}"""
     printed = subprocess.check_output([sys.executable, "-c", script, STORED / "table_model_v3", stored], cwd=ROOT)
     assert json.loads(printed) == [pytest.approx(row["scores"], abs=0.02) for row in read_rows(stored)]
+
+
+def test_the_terms_are_those_of_scikit_learn():
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    chance = random.Random(0)
+    texts = [f"{words(chance, 6)}, É 카드{n % 3}!" for n in range(40)] + ["", "unheard-of"]
+    kinds = {"token_pattern": r"\w+|[^\w\s]", "ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (2, 5)}
+    marked = [f"^ {text}" for text in texts]
+    theirs = [TfidfVectorizer(sublinear_tf=True, min_df=2, **kind).fit_transform(marked) for kind in kinds]
+    ours = Terms.fit([texts]).features([texts])
+    assert (ours @ ours.T).toarray() == pytest.approx(sum(each @ each.T for each in theirs).toarray(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words_each", "setting", "epochs"),
+    [(1999, 5, "auto", 0), (2000, 5, "auto", 4), (2000, 5, 0, 0), (50, 5, 3, 3), (20_000, 100, "auto", 0)],
+)
+def test_the_size_of_the_table_says_whether_to_fine_tune(encoder, monkeypatch, rows, words_each, setting, epochs):
+    from trainer.students.classifier import network_training
+
+    # In proportion to the tiny encoder.
+    monkeypatch.setattr(network_training, "_WORK_A_ROW", 1e6)
+    own = {"table_encoders": {str(encoder): [3]}, "tuning_epochs": setting}
+    recipe = load_settings().train.model_copy(update=own)
+    assert network_training.choose_networks([["must " * words_each] * rows], recipe)[1] == epochs
+
+
+def test_training_finds_the_wrong_labels_and_draws_a_learning_curve(job):
+    rows = [row | {"id": n} for n, row in enumerate(reviews(400))]
+    wrong = [row for row in rows if row["label"] == "pushy"][:4]
+    for row in wrong:
+        row["label"] = "low"
+    train(job, rows)
+    manifest = manifest_of(job)
+    doubted = {doubt["ids"]["id"]: (doubt["given"], doubt["suggested"]) for doubt in manifest["doubted"]}
+    assert len(doubted) >= 2
+    assert doubted.items() <= {row["id"]: (["low"], ["pushy"]) for row in wrong}.items()
+    curve = manifest["learning_curve"]
+    assert [point["rows"] for point in curve] == [curve[-1]["rows"] // part for part in (8, 4, 2, 1)]
+    assert curve[0]["score"] <= curve[-1]["score"] > 0.9

@@ -6,31 +6,52 @@ import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from labelwright.student import Passage
 from trainer.students.detector.runtimes import open_session
 
 Floats = NDArray[np.float32]
-
+Item = TypeVar("Item")
 # By hub name, the layers whose states the heads read. Those above them are thrown away.
-ENGLISH = {"distilbert/distilroberta-base": [3], "sentence-transformers/all-MiniLM-L6-v2": [3, 6]}
-MULTILINGUAL = {"sentence-transformers/paraphrase-multilingual-mpnet-base-v2": [8]}
+Layers = dict[str, list[int]]
+
+
+class Choices(NamedTuple):
+    """For a table that is too small or too long to fine-tune on, for any other, and for that one on a GPU."""
+
+    frozen: Layers
+    tuned: Layers
+    on_gpu: Layers
+
+
+_MINI, _MPNET = "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+ENGLISH = Choices(
+    {"distilbert/distilroberta-base": [3], _MINI: [3, 6]},
+    {"ibm-granite/granite-embedding-30m-english": [3, 6]},
+    {"FacebookAI/roberta-base": [6, 12]},
+)
+MULTILINGUAL = Choices({_MPNET: [8]}, {_MPNET: [8]}, {_MPNET: [8, 12]})
+
+# Few enough that the longest texts' states take little memory.
+ROWS_AT_ONCE = 64
 
 _GRAPH, _TOKENIZER = "encoder.int8.onnx", "tokenizer.json"
 _MOST_CHARACTERS = 32_000
 _SAMPLED_TEXTS = 5000
+_VECTOR_TOKENS = 95
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
-def encoders_for(texts: Sequence[str]) -> dict[str, list[int]]:
+def encoders_for(texts: Sequence[str]) -> Choices:
     """Whatever is not plainly English gets the multilingual encoder, which reads English too."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Prediction does without.
+
     words = re.findall(r"[^\W\d_]+", " ".join(text[:1000] for text in spread(texts, _SAMPLED_TEXTS)).lower())
     foreign = sum(len(word) for word in words if not word.isascii())
     # About half the words of English prose are stop words, and few of another language's are spelled like one.
@@ -38,9 +59,9 @@ def encoders_for(texts: Sequence[str]) -> dict[str, list[int]]:
     return ENGLISH if foreign <= 0.02 * sum(map(len, words)) and common > 0.25 * len(words) else MULTILINGUAL
 
 
-def spread(texts: Sequence[str], count: int) -> list[str]:
+def spread(items: Sequence[Item], count: int) -> list[Item]:
     """At most `count`, from all over a table that may be sorted."""
-    return list(texts[:: max(1, -(-len(texts) // count))])
+    return list(items[:: max(1, -(-len(items) // count))])
 
 
 def sides_of(passages: Sequence[Passage], has_context: bool) -> list[list[str]]:
@@ -63,8 +84,18 @@ class EncoderInfo(BaseModel):
 
 
 class Tokens(NamedTuple):
+    """Of each row. `starts` says where its text begins, after its context, and is empty if no context is read."""
+
     ids: list[list[int]]
     cut: list[bool]
+    starts: list[int]
+
+    def sides(self, rows: Sequence[int], states: Sequence[Item]) -> list[Sequence[Item]]:
+        """Those rows' states, as their texts' and then their contexts'."""
+        if not self.starts:
+            return [states]
+        pairs = [(own, self.starts[row]) for row, own in zip(rows, states, strict=True)]
+        return [[own[start:] for own, start in pairs], [own[:start] for own, start in pairs]]  # type: ignore[index]
 
 
 class Reader:
@@ -75,16 +106,24 @@ class Reader:
         # A "</s>" in someone's text is text, not a separator.
         tokenizer.encode_special_tokens = True
 
-    def tokens(self, texts: Sequence[str], is_context: bool = False) -> Tokens:
-        """A long text keeps its start, and a long context its end."""
-        room = self.info.max_tokens - self.tokenizer.num_special_tokens_to_add(False)
-        tokens = Tokens([], [])
-        for text in texts:
-            encoding = self.tokenizer.encode(self.info.prefix + text, add_special_tokens=False)
-            tokens.cut.append(len(encoding) > room)
-            encoding.truncate(room, direction="left" if is_context else "right")
-            tokens.ids.append(self.tokenizer.post_process(encoding).ids)
+    def tokens(self, texts: Sequence[str], contexts: Sequence[str] = ()) -> Tokens:
+        """A row is read as one sequence. A long text keeps its start, and a long context its end."""
+        room = self.info.max_tokens - self.tokenizer.num_special_tokens_to_add(bool(contexts))
+        tokens = Tokens([], [], [])
+        for n, text in enumerate(texts):
+            own, context = self._encode(text), self._encode(contexts[n]) if contexts else None
+            tokens.cut.append(len(own) + len(context or ()) > room)
+            own.truncate(room - min(len(context or ()), room // 2))
+            if context is None:
+                tokens.ids.append(self.tokenizer.post_process(own).ids)
+            else:
+                context.truncate(room - len(own), direction="left")
+                tokens.ids.append(self.tokenizer.post_process(context, own).ids)
+                tokens.starts.append(1 + len(context))
         return tokens
+
+    def _encode(self, text: str) -> Encoding:
+        return self.tokenizer.encode(self.info.prefix + text, add_special_tokens=False)
 
 
 class Encoder:
@@ -98,6 +137,12 @@ class Encoder:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with ThreadPoolExecutor(cores) as pool:
             return list(pool.map(lambda ids: self._session.run(None, {"ids": np.array([ids], np.int64)})[0][0], rows))
+
+    def vectors(self, texts: Sequence[str]) -> Floats:
+        """The mean state of each text's start, which says enough to tell like from unlike."""
+        rows = [ids[:_VECTOR_TOKENS] + ids[_VECTOR_TOKENS:][-1:] for ids in self.reader.tokens(texts).ids]
+        parts = (self.states(rows[start : start + ROWS_AT_ONCE]) for start in range(0, len(rows), ROWS_AT_ONCE))
+        return np.array([states.mean(axis=0) for part in parts for states in part])
 
     def save(self, folder: Path) -> None:
         (folder / _GRAPH).write_bytes(self._graph if isinstance(self._graph, bytes) else self._graph.read_bytes())

@@ -1,81 +1,75 @@
-"""Trains the heads on an encoder's states. Each head leaves one fold of the rows out."""
+"""Trains heads on an encoder's states, and fine-tunes the encoder itself under a head of its own."""
 
 import math
-import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from labelwright.settings import Settings
-from labelwright.terminal import ProgressBar, notice
-from trainer.data.examples import Truth
+from labelwright.settings import Train
+from trainer.data.examples import Scores
+from trainer.students.classifier.descent import Descent, Group, losses
+from trainer.students.classifier.encoders import Tokens, spread
+from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network import Heads
-from trainer.students.detector.checkpoints import Checkpoints
 from trainer.students.detector.network import best_device
-from trainer.students.detector.tokens import batches_by_length
 
 # For each side of a row, each row's [token, state].
 States = Sequence[Sequence[Tensor]]
 
-_WIDTH = 128
+_WIDTH, _TUNING_WIDTH = 128, 512
 _DROPOUT = 0.1
-_POSITIVE_WEIGHT = 2.0
-_WARM_UP_SHARE = 0.08
-_STANDARDISING_ROWS = 512
+_STANDARDISING_ROWS, _TUNING_STANDARDISING_ROWS = 512, 64
+# A wider encoder takes smaller steps: 2e-4 for one of 384 dimensions, and 5e-5 for one of 768.
+_RATE_TIMES_WIDTH_SQUARED = 30
 
 
-def train_heads(
-    states: States, truth: Truth, folds: NDArray[np.int64], single_label: bool, settings: Settings, saved: Checkpoints
-) -> Heads:
-    """Goes on from the last whole epoch in `saved`, to the same result."""
-    recipe, device = settings.train, best_device()
-    torch.manual_seed(settings.seed)
-    heads = _LearningHeads(states, truth, recipe.heads).to(device)
-    optimiser = torch.optim.AdamW(heads.parameters(), fused=True)
-    targets = torch.from_numpy(truth).to(device)
-    learns = torch.from_numpy(folds != np.arange(recipe.heads)[:, None]).to(device)
-    done = 0
-    if latest := saved.load("heads"):
-        heads.load_state_dict(latest["weights"])
-        optimiser.load_state_dict(latest["optimiser"])
-        done = latest["epochs"]
-        notice(f"Resuming after epoch {done} of {recipe.epochs}.")
+def train_heads(states: States, lesson: Lesson, recipe: Train, descent: Descent) -> Heads:
+    """Each head leaves one fold of the rows out."""
+    device = best_device()
+    torch.manual_seed(descent.seed)
+    sample = [spread(side, _STANDARDISING_ROWS) for side in states]
+    heads = _LearningHeads(sample, lesson.targets, recipe.heads, _WIDTH).to(device)
+    targets = torch.from_numpy(lesson.targets).to(device)
+    learns = torch.from_numpy(lesson.folds != np.arange(recipe.heads)[:, None]).to(device)
+
+    def loss_of(batch: list[int]) -> Tensor:
+        logits = heads([[side[row] for row in batch] for side in states])
+        return (losses(logits, targets[batch], lesson.fields) * learns[:, batch]).mean()
+
     lengths = [sum(map(len, row)) for row in zip(*states, strict=True)]
-    steps = math.ceil(len(lengths) / recipe.batch_size)
-    with ProgressBar("Training", recipe.epochs * steps, done * steps) as progress:
-        for epoch in range(done, recipe.epochs):
-            chance = random.Random(f"{settings.seed} {epoch}")
-            torch.manual_seed(chance.getrandbits(32))
-            # The jitter gives a row new batch mates in each epoch.
-            batches = batches_by_length([length * chance.gauss(1, 0.1) for length in lengths], recipe.batch_size)
-            for step, batch in enumerate(chance.sample(batches, steps)):
-                share = (epoch + (step + 0.5) / steps) / recipe.epochs
-                rate = min(share / _WARM_UP_SHARE, (1 - share) / (1 - _WARM_UP_SHARE))
-                optimiser.param_groups[0]["lr"] = recipe.head_learning_rate * rate
-                logits = heads([[side[row] for row in batch] for side in states])
-                optimiser.zero_grad()
-                loss = (_losses(logits, targets[batch].float(), single_label) * learns[:, batch]).mean()
-                loss.backward()  # type: ignore[no-untyped-call]
-                nn.utils.clip_grad_norm_(heads.parameters(), recipe.heads**-0.5)
-                optimiser.step()
-                progress.advance()
-            state = {"weights": heads.state_dict(), "optimiser": optimiser.state_dict()}
-            saved.save("heads", {**state, "epochs": epoch + 1})
+    descent.run([Group(heads, recipe.head_learning_rate, 0.08)], lengths, loss_of, recipe.heads**-0.5)
     return heads.cpu().finished()
 
 
-def _losses(logits: Tensor, truth: Tensor, single_label: bool) -> Tensor:
-    """As [head, row]."""
-    if single_label:
-        return -(logits.log_softmax(2) * truth).sum(2)
-    return functional.binary_cross_entropy_with_logits(
-        logits, truth.expand_as(logits), reduction="none", pos_weight=logits.new_tensor(_POSITIVE_WEIGHT)
-    ).sum(2)
+def fine_tune(encoder: Any, tokens: Tokens, lesson: Lesson, recipe: Train, descent: Descent) -> None:
+    """In place. Its dropout stays off and its word vectors frozen, which halves the time on a CPU."""
+    device, rows = best_device(), np.flatnonzero(~lesson.kept_back).tolist()
+    encoder.to(device).embeddings.requires_grad_(False)
+
+    def states_of(batch: Sequence[int]) -> States:
+        ids = pad_sequence([torch.tensor(tokens.ids[row]) for row in batch], True, -1).to(device)
+        states = encoder(ids.where(ids >= 0, encoder.config.pad_token_id or 0), ids >= 0).last_hidden_state
+        return tokens.sides(batch, [own[: len(tokens.ids[row])] for row, own in zip(batch, states, strict=True)])
+
+    torch.manual_seed(descent.seed)
+    with torch.no_grad():
+        sample = states_of(spread(rows, _TUNING_STANDARDISING_ROWS))
+    head = _LearningHeads(sample, lesson.targets, 1, _TUNING_WIDTH).to(device)
+    targets = torch.from_numpy(lesson.targets).to(device)
+
+    def loss_of(places: list[int]) -> Tensor:
+        batch = [rows[place] for place in places]
+        return losses(head(states_of(batch)), targets[batch], lesson.fields).mean()
+
+    rate = min(2e-4, _RATE_TIMES_WIDTH_SQUARED / encoder.config.hidden_size**2)
+    groups = [Group(encoder, rate, 0.2), Group(head, recipe.head_learning_rate, 0.03)]
+    descent.run(groups, [len(tokens.ids[row]) for row in rows], loss_of, 1)
+    encoder.cpu().zero_grad()
 
 
 class _LearningHeads(nn.Module):
@@ -84,16 +78,15 @@ class _LearningHeads(nn.Module):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, states: States, truth: Truth, count: int) -> None:
+    def __init__(self, sample: States, targets: Scores, count: int, width: int) -> None:
         super().__init__()
         # A few of an encoder's dimensions are many times larger than the rest, and would drown them.
-        every = math.ceil(len(truth) / _STANDARDISING_ROWS)
-        sample = torch.cat([row for side in states for row in side[::every]]).float()
-        self.register_buffer("centre", sample.mean(0))
-        self.register_buffer("spread", sample.std(0).clamp(min=1e-3))
-        pooled, shares = 2 * _WIDTH * len(states), (truth.sum(axis=0) + 0.5) / (len(truth) + 1)
-        self.features = nn.Linear(sample.shape[1], count * _WIDTH)
-        self.verdict = nn.Parameter(torch.randn(count, pooled, truth.shape[1]) * 0.1 / math.sqrt(3 * pooled))
+        tokens = torch.cat([row for side in sample for row in side]).float()
+        self.register_buffer("centre", tokens.mean(0))
+        self.register_buffer("spread", tokens.std(0).clamp(min=1e-3))
+        pooled, shares = 2 * width * len(sample), (targets.sum(axis=0) + 0.5) / (len(targets) + 1)
+        self.width, self.features = width, nn.Linear(tokens.shape[1], count * width)
+        self.verdict = nn.Parameter(torch.randn(count, pooled, len(shares)) * 0.1 / math.sqrt(3 * pooled))
         self.verdict_bias = nn.Parameter(torch.tensor(shares).float().logit().repeat(count, 1))
 
     def forward(self, sides: States) -> Tensor:
@@ -104,8 +97,8 @@ class _LearningHeads(nn.Module):
         states = pad_sequence(list(rows), batch_first=True).to(self.centre)
         inside = (torch.arange(states.shape[1]) < torch.tensor([[len(row)] for row in rows])).to(states)
         scale = functional.dropout(torch.ones_like(states[:, :1]), _DROPOUT) / self.spread
-        features = functional.gelu(self.features(states.sub_(self.centre).mul_(scale)))
-        features = torch.unflatten(features, 2, (-1, _WIDTH))
+        features = functional.gelu(self.features((states - self.centre) * scale), approximate="tanh")
+        features = torch.unflatten(features, 2, (-1, self.width))
         kept = inside[:, :, None, None] * (torch.rand_like(features[..., :1]) > _DROPOUT)
         features = features * kept
         return torch.cat([features.sum(1) / kept.sum(1).clamp(min=1), features.max(1).values.clamp(min=0)], dim=2)
@@ -115,5 +108,6 @@ class _LearningHeads(nn.Module):
         """With the standardising folded into the weights."""
         weight = self.features.weight / self.spread
         bias = self.features.bias - weight @ self.centre
-        parts = weight.T.reshape(len(self.centre), -1, _WIDTH), bias.view(-1, _WIDTH), self.verdict, self.verdict_bias
+        shape = -1, self.width
+        parts = weight.T.reshape(len(self.centre), *shape), bias.view(shape), self.verdict, self.verdict_bias
         return Heads(*(part.detach().contiguous().numpy() for part in parts))

@@ -7,14 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from safetensors.numpy import load_file, save
-from scipy.special import ndtr
 
 from trainer.data.examples import Scores, Truth
-from trainer.students.classifier.encoders import Encoder, EncoderInfo, Floats
+from trainer.students.classifier.encoders import ROWS_AT_ONCE, Encoder, EncoderInfo, Floats
 
 _HEADS = "heads.safetensors"
-# Few enough that the longest texts' states take little memory.
-_ROWS_AT_ONCE = 64
 
 
 class Heads(NamedTuple):
@@ -35,7 +32,7 @@ class Heads(NamedTuple):
 
     def _pools(self, rows: Sequence[Floats]) -> Floats:
         features = np.tensordot(np.concatenate(rows), self.features, 1) + self.feature_bias
-        features *= ndtr(features)  # GELU
+        features *= 0.5 + 0.5 * np.tanh(features * (0.7978846 + 0.0356774 * features * features))  # GELU
         by_row = np.split(features, np.cumsum([len(row) for row in rows[:-1]], dtype=int))
         return np.stack([np.concatenate([row.mean(0), row.max(0).clip(min=0)], axis=1) for row in by_row])
 
@@ -47,12 +44,12 @@ class Network:
 
     def read(self, sides: Sequence[Sequence[str]]) -> tuple[Scores, Truth]:
         """Each row's logits, as the mean of the heads, and whether it was cut."""
-        tokens = [self.encoder.reader.tokens(texts, is_context=bool(n)) for n, texts in enumerate(sides)]
-        logits = [
-            self.heads.logits([self.encoder.states(side.ids[start : start + _ROWS_AT_ONCE]) for side in tokens]).mean(0)
-            for start in range(0, len(sides[0]), _ROWS_AT_ONCE)
-        ]
-        return np.concatenate(logits, dtype=np.float64), np.any([side.cut for side in tokens], axis=0)
+        tokens, logits = self.encoder.reader.tokens(*sides), []
+        for start in range(0, len(tokens.ids), ROWS_AT_ONCE):
+            rows = range(len(tokens.ids))[start : start + ROWS_AT_ONCE]
+            states = self.encoder.states([tokens.ids[row] for row in rows])
+            logits.append(self.heads.logits(tokens.sides(rows, states)).mean(0))
+        return np.concatenate(logits, dtype=np.float64), np.array(tokens.cut)
 
     def save(self, folder: Path) -> None:
         folder.mkdir()

@@ -8,24 +8,33 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from tokenizers.pre_tokenizers import ByteLevel
 from torch import Tensor
 
 from labelwright.errors import InputError
-from labelwright.settings import Settings
+from labelwright.settings import Settings, Train
 from labelwright.terminal import ProgressBar, notice, warn
-from trainer.data.examples import Scores, Truth
+from trainer.data.examples import Scores
 from trainer.students.classifier.compiling import compile_encoder, require_compilable
-from trainer.students.classifier.encoders import Encoder, EncoderInfo, Floats, Reader, spread
-from trainer.students.classifier.heads_training import train_heads
+from trainer.students.classifier.descent import Descent
+from trainer.students.classifier.encoders import Encoder, EncoderInfo, Floats, Layers, Reader, encoders_for, spread
+from trainer.students.classifier.heads_training import fine_tune, train_heads
+from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network import Heads, Network
 from trainer.students.detector.checkpoints import Checkpoints
-from trainer.students.detector.network import load_encoder
+from trainer.students.detector.network import best_device, load_encoder
 
 _SETTING = "train.table_encoders"
 _SHARD_ROWS = 256
 _RANGE_ROWS = 32
+_BATCH_ROWS = 32
+
+_FEWEST_TUNING_ROWS = 2000
+_FEWEST_TUNING_EPOCHS, _MOST_TUNING_EPOCHS = 2, 4
+# What fine-tuning may cost on a CPU, in weights times tokens: some six minutes of two cores for 10,000 rows or fewer.
+_WORK_A_ROW, _ROWS_ALLOWED_FOR = 5.5e8, 10_000
+# The heads of a tuned encoder have little left to learn.
+_EPOCHS_AFTER_TUNING = 2
 
 
 class UntrainedNetwork:
@@ -42,32 +51,46 @@ class UntrainedNetwork:
         prefix = "query: " if is_e5 else " " if isinstance(tokenizer.pre_tokenizer, ByteLevel) else ""
         self._reader = Reader(EncoderInfo(name=name, layers=layers, prefix=prefix, max_tokens=max_tokens), tokenizer)
 
-    def learn(
-        self,
-        sides: Sequence[Sequence[str]],
-        truth: Truth,
-        folds: NDArray[np.int64],
-        single_label: bool,
-        settings: Settings,
-        workdir: Path,
-    ) -> tuple[Network, Scores]:
+    def digest(self) -> str:
+        """For a cache, since an encoder's name may stand for other weights tomorrow."""
+        weights = self._full.encoder.layer[-1].output.dense.weight.detach().numpy().tobytes()
+        return hashlib.sha256(self._reader.info.model_dump_json().encode() + weights).hexdigest()[:16]
+
+    def affordable_epochs(self, sides: Sequence[Sequence[str]]) -> int:
+        """Of fine-tuning on a CPU, or 0 if too few to be worth it."""
+        rows, weights = len(sides[0]), sum(weight.numel() for weight in self._full.encoder.parameters())
+        length = np.mean([len(ids) for ids in self._reader.tokens(*(spread(side, 2000) for side in sides)).ids])
+        epochs = round(_WORK_A_ROW * max(rows, _ROWS_ALLOWED_FOR) / (weights * length * rows))
+        return min(epochs, _MOST_TUNING_EPOCHS) if epochs >= _FEWEST_TUNING_EPOCHS else 0
+
+    def compiled(self, sides: Sequence[Sequence[str]]) -> Encoder:
+        """As it is now, for texts like these."""
+        sample = self._reader.tokens(*(spread(side, _RANGE_ROWS) for side in sides)).ids
+        return Encoder(self._reader, compile_encoder(self._full, self._reader.info.layers, sample))
+
+    def learn(self, lesson: Lesson, tuning_epochs: int, settings: Settings, workdir: Path) -> tuple[Network, Scores]:
         """The network, and each row's logits from the head that did not learn from it."""
-        info = self._reader.info
-        tokens = [self._reader.tokens(texts, is_context=bool(n)) for n, texts in enumerate(sides)]
-        notice(f"Training on {info.name}: {sum(len(ids) for side in tokens for ids in side.ids):,} tokens.")
-        if cut := np.any([side.cut for side in tokens], axis=0).sum():
+        info, recipe, tokens = self._reader.info, settings.train, self._reader.tokens(*lesson.sides)
+        notice(
+            f"{'Fine-tuning' if tuning_epochs else 'Training on'} {info.name}: {sum(map(len, tokens.ids)):,} tokens."
+        )
+        if cut := sum(tokens.cut):
             warn(f"{cut:,} rows are longer than the encoder's {info.max_tokens} tokens, and were cut.")
-        sample = [ids for texts in sides for ids in self._reader.tokens(spread(texts, _RANGE_ROWS)).ids]
-        graph = compile_encoder(self._full, info.layers, sample)
-        # An encoder's name may stand for other weights than it did before the kill.
-        encoder, saved = Encoder(self._reader, graph), Checkpoints(workdir / hashlib.sha256(graph).hexdigest()[:8])
-        states = [_encode_once(encoder, side.ids, saved, f"side{n}") for n, side in enumerate(tokens)]
-        heads = train_heads(states, truth, folds, single_label, settings, saved)
-        held_out = np.zeros(truth.shape)
-        for start in range(0, len(truth), _SHARD_ROWS):
+        saved = Checkpoints(workdir / self.digest())
+        if tuning_epochs:
+            descent = Descent("Fine-tuning", tuning_epochs, _BATCH_ROWS, settings.seed, saved)
+            fine_tune(self._full, tokens, lesson, recipe, descent)
+        encoder = self.compiled(lesson.sides)
+        states = tokens.sides(range(len(tokens.ids)), _encode_once(encoder, tokens.ids, saved))
+        epochs = min(recipe.epochs, _EPOCHS_AFTER_TUNING) if tuning_epochs else recipe.epochs
+        heads = train_heads(
+            states, lesson, recipe, Descent("Training", epochs, recipe.batch_size, settings.seed, saved)
+        )
+        held_out = np.zeros_like(lesson.targets)
+        for start in range(0, len(held_out), _SHARD_ROWS):
             rows = slice(start, start + _SHARD_ROWS)
             logits = heads.logits([[row.float().numpy() for row in side[rows]] for side in states])
-            held_out[rows] = logits[folds[rows], np.arange(logits.shape[1])]
+            held_out[rows] = logits[lesson.folds[rows], np.arange(logits.shape[1])]
         return Network(encoder, heads), held_out
 
     @torch.no_grad()
@@ -78,11 +101,35 @@ class UntrainedNetwork:
             by_layer = self._full(torch.tensor([ids]), output_hidden_states=True).hidden_states
             return torch.cat([by_layer[n][0] for n in self._reader.info.layers], dim=1).numpy()
 
-        tokens = [self._reader.tokens(texts, is_context=bool(n)) for n, texts in enumerate(sides)]
-        return np.asarray(heads.logits([list(map(states, side.ids)) for side in tokens]).mean(0), dtype=np.float64)
+        tokens = self._reader.tokens(*sides)
+        logits = heads.logits(tokens.sides(range(len(tokens.ids)), list(map(states, tokens.ids))))
+        return np.asarray(logits.mean(0), dtype=np.float64)
 
 
-def _encode_once(encoder: Encoder, rows: Sequence[Sequence[int]], saved: Checkpoints, name: str) -> list[Tensor]:
+def choose_networks(sides: Sequence[Sequence[str]], recipe: Train) -> tuple[list[UntrainedNetwork], int]:
+    """The networks that suit the table's language and size, and for how many epochs they are fine-tuned."""
+    choices, own = encoders_for([text for side in sides for text in side]), recipe.table_encoders
+
+    def networks(default: Layers) -> list[UntrainedNetwork]:
+        return [UntrainedNetwork(name, layers) for name, layers in (default if own == "auto" else own).items()]
+
+    epochs, has_gpu = recipe.tuning_epochs, best_device().type != "cpu"
+    if epochs == 0 or (epochs == "auto" and len(sides[0]) < _FEWEST_TUNING_ROWS):
+        return networks(choices.frozen), 0
+    tuned = networks(choices.on_gpu if has_gpu else choices.tuned)
+    if epochs == "auto":
+        epochs = _MOST_TUNING_EPOCHS if has_gpu else min(network.affordable_epochs(sides) for network in tuned)
+    return tuned if epochs else networks(choices.frozen), epochs
+
+
+def sentence_network(texts: Sequence[str], recipe: Train) -> UntrainedNetwork:
+    """The last of the frozen encoders for these texts, which knows sentences: its mean states say which are alike."""
+    own = recipe.table_encoders
+    *_, (name, layers) = (encoders_for(texts).frozen if own == "auto" else own).items()
+    return UntrainedNetwork(name, layers)
+
+
+def _encode_once(encoder: Encoder, rows: Sequence[Sequence[int]], saved: Checkpoints) -> list[Tensor]:
     """The states lie in shards on disk, so that memory does not hold them and a kill loses only one shard."""
 
     def encode(shard: Sequence[Sequence[int]]) -> Tensor:
@@ -92,6 +139,6 @@ def _encode_once(encoder: Encoder, rows: Sequence[Sequence[int]], saved: Checkpo
     with ProgressBar("Encoding", len(rows)) as progress:
         for start in range(0, len(rows), _SHARD_ROWS):
             shard = rows[start : start + _SHARD_ROWS]
-            states += saved.mapped(f"{name}-{start}", partial(encode, shard)).split([len(ids) for ids in shard])
+            states += saved.mapped(f"states-{start}", partial(encode, shard)).split([len(ids) for ids in shard])
             progress.advance(len(shard))
     return states
