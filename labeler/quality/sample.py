@@ -99,7 +99,7 @@ def few_shot(labels: Labels, reviews: Reviews) -> FewShot:
             "in the audit": row.key in in_audit,
             "in the test split": row.is_test,
             "sharing a dialogue with an audit or test row": bool(row.dialogues & spared),
-            "lacking a field": any(value is ABSENT and not each.omitted_when_null for each, value in values),
+            "lacking a field": any(_lacks(labels, each, value) for each, value in values),
             "corrected, but with the judge's text for the old answer (rewrite it)": is_stale,
         }
         if reason := next((reason for reason, applies in reasons.items() if applies), None):
@@ -114,6 +114,13 @@ def few_shot(labels: Labels, reviews: Reviews) -> FewShot:
             "Review rows from the doubtful queue, or from a search."
         )
     return found
+
+
+def _lacks(labels: Labels, each: Field, value: Any) -> bool:
+    """A student writes no free text, which the task may yet require of an example."""
+    if each.omitted_when_null:
+        return value in (None, ABSENT) and bool(labels.schema) and each.is_required
+    return value is ABSENT
 
 
 def _keeps_stale_text(fields: list[Field], judged: Any, output: Any) -> bool:

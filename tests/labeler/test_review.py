@@ -21,8 +21,8 @@ ENTER_AGAIN_AFTER_COMPOSING = """addEventListener('compositionend', ({target}) =
     target.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter', code: 'Enter', keyCode: 13, bubbles: true}));
     setTimeout(() => document.body.dataset.pressed = 1, 150);
 }, {once: true})"""
-FAIL_NEXT_GET = """const real = fetch;
-fetch = (path, options) => options.method == 'GET' ? (fetch = real, Promise.reject()) : real(path, options)"""
+FAIL_NEXT_GET = """const real = window.fetch;
+window.fetch = (path, how) => how.method == 'GET' ? (window.fetch = real, Promise.reject()) : real(path, how)"""
 
 
 @pytest.fixture(scope="module")
@@ -442,7 +442,7 @@ def test_many_classes_are_found_by_typing_and_accepting_changes_no_number(page, 
     page.open([line("a", output) | {"input": {"text": "Declined.", "truth": "card_case_5"}}])
     assert (page.texts(".options.long .name")[0], page.texts("[placeholder='Another value']")) == ("card_case_70", [])
     assert "card_case_5" not in page.js("return document.querySelector('.passage').innerText")
-    page.press("4enothing" + ENTER)
+    page.press("3enothing" + ENTER)
     assert viewer.stored() == []
     page.js("document.activeElement.value = ''")
     page.press("case 5" + ENTER + ENTER)

@@ -115,6 +115,7 @@ def test_stored_answers_of_two_reviewers_keep_their_standing(ws):
         ({"state": "skipped"}, [4]),
         ({"state": "unreviewed"}, [155]),
         ({"state": "student"}, [4]),
+        ({"text": "by:student"}, [4]),
     ],
 )
 def test_a_search_finds_words_ids_notes_and_labels(viewer, asked, expected):
@@ -131,17 +132,21 @@ def test_a_students_rows_are_scored_apart_and_the_audit_is_blind_to_who_labelled
     keys = [viewer.post(entry(row, GOOD))["row"] for row in rows]
     slices = [(part["name"], part["agreement"][0]["share"]["value"]) for part in viewer.get("audit")["slices"]]
     assert slices == [("all", pytest.approx(2 / 3)), ("student", 1), ("llm", 0)]
-    shown = [viewer.get("queue", queue=queue, row=keys[1])["row"]["labelled_by"] for queue in ("search", "audit")]
-    assert shown == ["student", "judge"]
+    shown = [json.dumps(viewer.get("queue", queue=queue, row=keys[1])["row"]) for queue in ("search", "audit")]
+    assert ["student" in each for each in shown] == [True, False]
 
 
 def test_examples_keep_the_tasks_order_and_no_reason_for_a_label_that_was_taken_away(viewer):
-    viewer.show(rows := [line(f"item {n}", {"why": f"It praises part {n} of it.", "label": "good"}) for n in range(3)])
-    for row, changes in zip(rows, [{}, BAD, BAD | {"why": "It is sarcasm."}], strict=True):
+    properties = {"why": {"type": "string"}, "label": {"enum": ["good", "bad"]}}
+    viewer.record(output_schema={"properties": properties, "required": list(properties)})
+    rows = [line(f"item {n}", {"why": f"It praises part {n} of it.", "label": "good"}) for n in range(3)]
+    viewer.show(rows := [*rows, line("item 3", GOOD, by="student")])
+    for row, changes in zip(rows, [{}, BAD, BAD | {"why": "It is sarcasm."}, {"why": None}], strict=True):
         viewer.post(entry(row, row["output"] | changes, "search"))
     _, body, headers = viewer.call("/jobs/local/examples")
     assert [list(json.loads(each)["output"].values()) for each in body.splitlines()] == [
         ["It praises part 0 of it.", "good"],
         ["It is sarcasm.", "bad"],
     ]
-    assert "Left out: 1 corrected, but with the judge's text" in unquote(headers["examples-notice"])
+    assert "1 corrected, but with the judge's text" in (notice := unquote(headers["examples-notice"]))
+    assert "1 lacking a field" in notice

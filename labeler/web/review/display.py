@@ -14,7 +14,7 @@ from labeler.quality.values import as_text
 from labelwright.labels.adapter import Place
 from labelwright.labels.lines import leaves
 from labelwright.schemas.common import Row
-from labelwright.schemas.label_line import LabelLine
+from labelwright.schemas.label_line import BY_LLM, LabelLine
 from labelwright.tables.names import folded
 
 _FEWEST_QUOTED_CHARACTERS = 3
@@ -72,10 +72,19 @@ def _unread(line: LabelLine, labels: Labels) -> Row:
     return unread if len(unread) < len(cells) else {}
 
 
-def grounds_of(line: LabelLine, labels: Labels) -> list[Ground]:
-    found = labels.adapter_for(line).grounds(line) | {"Reply": line.raw_reply}
+def grounds_of(line: LabelLine, labels: Labels, is_blind: bool) -> list[Ground]:
+    """A reviewer who knew the student's rows would look harder at them, and so bend the audit's comparison."""
+    found: Row = {} if is_blind else {"Labelled by": _labeller(line)}
+    found |= labels.adapter_for(line).grounds(line) | {"Reply": line.raw_reply}
     found |= {f"Step {name}": value for name, value in leaves(line.extra.get("steps") or {})}
     return [Ground(title=title, text=_text(value)) for title, value in found.items() if value]
+
+
+def _labeller(line: LabelLine) -> str | None:
+    if not line.is_by_student:
+        return "the LLM" if line.extra.get("by") == BY_LLM else None
+    confidence = line.extra.get("confidence")
+    return "the student" + (f", {confidence:.2f} sure" if isinstance(confidence, float) else "")
 
 
 def _text(value: Any) -> str:

@@ -93,7 +93,7 @@ def _shown(row: JudgedRow, labels: Labels, reviews: Reviews, queue: Queue) -> Sh
         blocks=blocks_of(line, labels),
         judged=line.label,
         labelled_by="student" if line.is_by_student and not is_blind else "judge",
-        grounds=grounds_of(line, labels),
+        grounds=grounds_of(line, labels, is_blind),
         doubts=doubts_of(line) if not is_blind or line.label is None else [],
         review=reviews.answers().get(row.key),
         reviews=reviews.by_row.get(row.key, []),

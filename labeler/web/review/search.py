@@ -86,16 +86,21 @@ class Search:
         return output is not None and any(label in field.marks_in(output) for field in self._fields)
 
     def _holds(self, row: JudgedRow) -> bool:
-        text = _plain(" \0 ".join(self._texts(row))) if self._terms else ""
-        return all(term in text for term in self._terms)
+        text = _folded("\0".join(self._texts(row))) if self._terms else ""
+        return all(term in (_plain(text) if " " in term else text) for term in self._terms)
 
     def _texts(self, row: JudgedRow) -> Iterator[str]:
         entries = self._reviews.by_row.get(row.key, ())
         outputs = [row.line.label, *(entry.output for entry in entries)]
         yield title_of(row.line, self._labels)
-        yield from (as_text(value) for part in (row.line.id, row.line.input, *outputs) for _, value in leaves(part))
+        for part in (row.line.id, row.line.input, *outputs):
+            for _, value in leaves(part):
+                yield as_text(value)
         yield from (mark for field in self._flags for output in outputs for mark in field.marks_in(output))
-        yield from (text for entry in entries for text in (entry.note, entry.name))
+        if by := row.line.extra.get("by"):
+            yield f"by:{by}"
+        for entry in entries:
+            yield from (entry.note, entry.name)
 
     def _states(self, row: JudgedRow) -> list[State]:
         return [*self._review_states(row), "student"] if row.line.is_by_student else self._review_states(row)
@@ -125,8 +130,12 @@ class Search:
         )
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(_folded(text).split())
 
 
 def _excerpt(texts: Sequence[str], terms: Sequence[str]) -> str:

@@ -3,13 +3,13 @@ import { areSame, follow, spelled, valueIn } from "./fields.js";
 import { finder } from "./finder.js";
 import { parse, stringify } from "./json.js";
 
-const MOST_KEYS = 9;
+const KEYS = [..."123456789"];
 const LONGEST_PLAIN_LIST = 12;
 
 /** The form for one row. It opens with an `earlier` answer, or else with `judged`, which is null if the row failed. */
 export class Answer {
   constructor(fields, { judged, labelled_by: labeller }, earlier) {
-    Object.assign(this, { judged, labeller, keyed: [] });
+    Object.assign(this, { judged, labeller, keyed: new Map() });
     this.controls = fields.map((field, position) => {
       const make = { flag: this.flag, choice: this.options, set: this.options }[field.kind] ?? this.typed;
       const start = follow(field, earlier) === undefined ? judged : earlier;
@@ -47,19 +47,21 @@ export class Answer {
     return changed.length > 0;
   }
 
-  /** Only what every row offers has a key, so that no key moves. */
-  option(properties, { isJudges, hasKey }, ...text) {
-    const input = h("input", properties);
-    const key = hasKey && this.keyed.length < MOST_KEYS && this.keyed.push(input);
-    if (key) input.setAttribute("aria-keyshortcuts", key);
+  freeKey() {
+    return KEYS.find((key) => !this.keyed.has(key));
+  }
+
+  option(properties, { isJudges, key }, ...text) {
+    const input = h("input", { ...properties, "aria-keyshortcuts": key });
+    if (key) this.keyed.set(key, input);
     const element = h("label", { className: "option" }, input, h("span", { className: "name" }, text),
-      isJudges && h("span", { className: "tag" }, this.labeller), key && kbd(String(key)));
+      isJudges && h("span", { className: "tag" }, this.labeller), key && kbd(key));
     return { input, element, isJudges };
   }
 
   flag(field, value) {
     const { input, element } = this.option({ type: "checkbox", checked: Boolean(value) },
-      { isJudges: Boolean(valueIn(field, this.judged)), hasKey: true },
+      { isJudges: Boolean(valueIn(field, this.judged)), key: this.freeKey() },
       h("b", {}, field.name), field.title && ` ${field.title}`);
     element.title = field.description;
     return { element, read: () => field.options[Number(input.checked)] };
@@ -73,11 +75,15 @@ export class Answer {
     if (field.nullable && !isSet) fixed.push(null);
     const values = [...new Set([...fixed, ...field.options, ...listed(value).filter((each) => each !== null)])];
     const isLong = fixed.length > LONGEST_PLAIN_LIST;
+    // On a scale from 0 to 3 the key 2 must mean 2.
+    const isDigit = (each) => /^\d$/.test(each) && !this.keyed.has(String(each));
+    const isScale = fixed.every((each) => each === null || isDigit(each));
     const boxes = values.map((each, position) => {
       const text = spelled(each) || "(empty)";
       const properties = { type: isSet ? "checkbox" : "radio", name, checked: listed(value).includes(each) };
-      const hasKey = !isLong && position < fixed.length;
-      return { text, ...this.option(properties, { isJudges: judged.includes(each), hasKey }, text) };
+      // Only what every row offers has a key, so that no key moves.
+      const key = isLong || position >= fixed.length ? undefined : isScale && each !== null ? text : this.freeKey();
+      return { text, ...this.option(properties, { isJudges: judged.includes(each), key }, text) };
     });
     const other = h("input", { placeholder: "Another value", "aria-label": `Another value for ${field.name}` });
     if (!isSet) {
@@ -95,7 +101,8 @@ export class Answer {
       const isUntouched = areSame(field, chosen, [...new Set(value)]) && (value !== null || field.nullable);
       return isUntouched ? value : [...new Set(chosen)];
     };
-    const list = isLong ? finder(field.name, boxes) : h("div", { className: "options" }, boxes.map((b) => b.element));
+    const className = values.every((each) => typeof each === "number") ? "options scale" : "options";
+    const list = isLong ? finder(field.name, boxes) : h("div", { className }, boxes.map((box) => box.element));
     return { element: h("fieldset", {}, h("legend", {}, field.name), list, field.is_open && other), read };
   }
 

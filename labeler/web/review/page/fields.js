@@ -16,17 +16,17 @@ export function withoutFreeText(fields) {
   return others.length ? others : fields;
 }
 
-/** An output in a line. */
+/** An output in brief: its flags on one line, and each other field on its own. */
 export function summary(fields, output) {
   if (output === null) return "No label";
   const shown = withoutFreeText(fields);
-  const parts = shown.map((field) => {
+  const flags = shown.filter((field) => field.kind === "flag" && valueIn(field, output)).map(({ name }) => name);
+  const lines = shown.filter((field) => field.kind !== "flag").map((field) => {
     const value = valueIn(field, output);
-    if (field.kind === "flag") return value ? field.name : "";
     const text = field.kind === "set" ? (value ?? []).map(spelled).join(", ") || "(none)" : spelled(value);
     return shown.length > 1 ? `${field.name}: ${text}` : text;
   });
-  return parts.filter(Boolean).join(" · ") || "None";
+  return [flags.join(", "), ...lines].filter(Boolean).join("\n") || "None";
 }
 
 /** The `fields`, with any label that an open one has gained since `first` at its end, so that no number key moves. */

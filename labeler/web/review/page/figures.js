@@ -9,6 +9,8 @@ const TERMS = {
   undefined: "The sample holds no row that the figure could be worked out from.",
 };
 
+const LONGEST_TABLE = 12;
+
 const decimal = (number) => number.toFixed(2).replace("-0.00", "0.00");
 const percent = (number) => `${(100 * number).toFixed(1)}%`;
 
@@ -57,21 +59,26 @@ function slice(part) {
     return h("tr", {}, h("th", { scope: "row" }, label.name),
       cells.map((cell, n) => h("td", {}, h("span", { className: "column" }, titles[n]), cell)));
   };
+  const table = (some) => some.length > 0 && h("table", {},
+    h("thead", {}, h("tr", {}, ["Label", ...titles].map((title) => h("th", { scope: "col" }, title)))),
+    h("tbody", {}, some.map(row)));
+  const unmet = labels.length > LONGEST_TABLE ? labels.filter((label) => !label.positives && !label.flagged) : [];
   return h("section", { className: "card slice" },
     h("div", { className: "heading" }, h("h2", {}, part.title),
       h("span", { className: "hint" }, `${count(part.sampled)} sampled of ${count(part.rows)}, with 95% intervals`)),
-    labels.length > 0 && h("table", {},
-      h("thead", {}, h("tr", {}, ["Label", ...titles].map((title) => h("th", { scope: "col" }, title)))),
-      h("tbody", {}, labels.map(row))),
     h("dl", { className: "measures" }, part.agreement.filter((each) => each.sampled).map((each) =>
-      h("div", {}, h("dt", {}, `Same ${each.field}`), h("dd", {}, estimate(each.share, percent))))));
+      h("div", {}, h("dt", {}, `Same ${each.field}`), h("dd", {}, estimate(each.share, percent))))),
+    table(labels.filter((label) => !unmet.includes(label))),
+    unmet.length > 0 && h("details", {},
+      h("summary", {}, `Labels that are not in the sample (${count(unmet.length)})`), table(unmet)));
 }
 
 function reviewerPair({ between, is_blind, rows, fields }) {
   const how = is_blind ? "neither saw the other's answer" : "one may have seen the other's answer";
   const measure = ({ field, same, rows, share, kappa }) =>
     h("div", {}, h("dt", {}, `Same ${field}`), h("dd", {}, estimate(share, percent)),
-      h("dd", { className: "hint" }, `${count(same)} of ${count(rows)}`, kappa !== null && `, kappa ${decimal(kappa)}`));
+      h("dd", { className: "hint" }, `${count(same)} of ${count(rows)}`,
+        kappa !== null && `, kappa ${decimal(kappa)}`));
   return h("section", { className: "card slice reviewers" },
     h("div", { className: "heading" }, h("h2", {}, `Between ${between.join(" and ")}`),
       h("span", { className: "hint" }, `${count(rows)} answered by both, where ${how}. They are no random sample.`)),

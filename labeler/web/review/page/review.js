@@ -60,7 +60,8 @@ class Review {
 
   /** The row that comes is this tab's, until it asks for another or gives it back. */
   async fetch(place) {
-    const queueView = await get(withQuery(`${this.job}/queue`, place ? { queue: this.source.queue, tab, ...place } : {}));
+    const wanted = place ? { queue: this.source.queue, tab, ...place } : {};
+    const queueView = await get(withQuery(`${this.job}/queue`, wanted));
     if (place) this.held = queueView.row?.key;
     return queueView;
   }
@@ -72,11 +73,12 @@ class Review {
   }
 
   draw(...content) {
-    if (!this.body.isConnected) fill(this.view, h("div", { className: "about" }, this.source.top, this.status), this.body);
+    const { top } = this.source;
+    if (!this.body.isConnected) fill(this.view, h("div", { className: "about" }, top, this.status), this.body);
     fill(this.body, content);
     this.refresh();
     this.settle();
-    if (this.row || !this.source.top.contains(document.activeElement)) focusView();
+    if (this.row || !top.contains(document.activeElement)) focusView();
     scrollTo(0, 0);
   }
 
@@ -111,8 +113,8 @@ class Review {
     const own = reviews.findLast((entry) => entry.tab === tab);
     return review?.by === "person" && own?.by === "model"
       ? "Your answer is kept, but the person's stands: a model's never replaces it."
-      : `Your answer is kept, but ${authorOf(review ?? own)} answered first, and that stands. To replace it, use yours ` +
-        "and save again.";
+      : `Your answer is kept, but ${authorOf(review ?? own)} answered first, and that stands. ` +
+        "To replace it, use yours and save again.";
   }
 
   use({ output, note }) {
@@ -163,7 +165,7 @@ class Review {
       const boxes = ["[type=search]", ".typed > :last-child", "fieldset > input"];
       return now(() => boxes.map((each) => this.answer.element.querySelector(each)).find(Boolean)?.focus());
     }
-    const option = this.answer.keyed[Number(name) - 1];
+    const option = this.answer.keyed.get(name);
     return option && now(() => {
       option.click();
       option.scrollIntoView({ block: "nearest" });
@@ -198,7 +200,8 @@ class Review {
     try {
       const who = await reviewer();
       if (!who) throw new Error("Say who is reviewing.");
-      const entry = { row: this.row?.key, queue: this.queue, note: this.note?.value, tab, ...who, ...(await entryFor()) };
+      const given = await entryFor();
+      const entry = { row: this.row?.key, queue: this.queue, note: this.note?.value, tab, ...who, ...given };
       // The reply may be lost. Under the same id, the second try records nothing more.
       const content = stringify(entry);
       if (this.sending?.content !== content) this.sending = { content, action: entry.action, id: randomId() };

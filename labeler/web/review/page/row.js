@@ -38,7 +38,8 @@ export function otherReviews({ reviews, review }, undone, fields, use) {
 /** Between each reviewer's last answer. */
 function agreement(reviews, fields) {
   const answers = reviews.filter(({ action }) => action === "answer");
-  const last = [...new Map(answers.map((each) => [authorOf(each) + (each.name ? "" : each.tab), each.output])).values()];
+  const who = (entry) => authorOf(entry) + (entry.name ? "" : entry.tab);
+  const last = [...new Map(answers.map((entry) => [who(entry), entry.output])).values()];
   const differing = withoutFreeText(fields).filter((field) =>
     last.some((output) => !areSame(field, valueIn(field, output), valueIn(field, last[0]))));
   return last.length > 1 && h("p", { id: "agreement" },
