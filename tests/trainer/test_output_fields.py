@@ -110,6 +110,10 @@ def test_a_run_without_its_stamp_is_read_by_its_values_and_asks_only_what_is_ope
         ([{"ok": True}, {"ok": False}], None),
         ([{"tags": ["a", "b"]}, {"tags": ["c"]}], None),
         ([{"is": {"a": True, "b": False}}, {"is": {"a": False, "b": True}}], None),
+        (
+            [{"a": True, "in": {"b": False}}, {"a": False, "in": {"b": True}}],
+            {"properties": {"a": {"type": "boolean"}}},
+        ),
         ([{"a": "yes", "b": "no"}, {"a": "no", "b": "yes"}], None),
     ],
 )
@@ -153,6 +157,17 @@ def test_a_scale_is_told_from_numbered_classes_and_keeps_its_numbers(quick, valu
     assert (field.kind, list(field.values.values()), [each.label for each in predictions]) == (kind, values, values)
     expected = [each.expected for each in predictions]
     assert expected == (sorted(set(expected)) if kind == "ordered" else [None] * len(values))
+
+
+def test_a_scale_reads_the_same_however_a_spreadsheet_spells_its_numbers_and_a_stray_word_is_named(quick):
+    spellings = ["1", "1,0", "2,5", "2.50", "2.5E+00", "\uff15"]
+    assert trained_on(quick, scale(spellings, "stars"), "--label-field", "stars").manifest.outputs[0].levels == [
+        1,
+        2.5,
+        5,
+    ]
+    assert trained_on(quick, scale([1, 2, 3, 5, "n/a"])).manifest.outputs[0].kind == "one"
+    assert "holds 'n/a' among its numbers" in quick.said.err
 
 
 def test_words_are_ordered_only_by_a_schemas_list(quick):

@@ -1,6 +1,5 @@
 """From a table's label columns to a model's fields: the kind of each, its labels, and what those stand for."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,12 +11,11 @@ from labelwright.files import parse_json
 from labelwright.student import Fields, OutputField
 from trainer.data.label_cells import Cell, Marks, flag_of, name_of, read_flags
 from trainer.data.label_column import Labels, SeveralLabels, cell_of, read_column
-from trainer.data.task_fields import MOST_LEVELS, Declared
+from trainer.data.scales import as_level, is_named_scale, is_ordered, rising
+from trainer.data.task_fields import Declared
 
 _NULL = name_of(None)
 _MOST_GAPS = 0.1
-_SCALE_WORDS = re.compile(r"score|rating|star|level|grade|priority|severity|urgency|점수|별점|평점", re.IGNORECASE)
-_CLASS_WORDS = re.compile(r"class|categor|topic|intent|type|code|(?<![a-z])id", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -92,10 +90,12 @@ def _are_flags(columns: LabelColumns, expected: Expected) -> bool:
         declared = _declared(name, expected)
         if declared.nullable or (declared.options and {*map(flag_of, declared.options)} != {False, True}):
             return False
-        filled = Counter(flag_of(value) is None for value in values if value not in (None, ""))
+        filled = Counter(flag_of(value) is None for value in values if not _is_empty(value))
         if filled[True] > min(filled[False], max(2, filled[False] / 100)):
             return False
-    return not expected.ordered
+    # One field has one place in the task's output.
+    is_scattered = expected.declared and len({tuple(_path(name, columns)[:-1]) for name in columns.values}) > 1
+    return not (expected.ordered or is_scattered)
 
 
 def _flag_columns(columns: LabelColumns, expected: Expected) -> tuple[OutputField, list[Marks | str]]:
@@ -113,7 +113,7 @@ def _flag_columns(columns: LabelColumns, expected: Expected) -> tuple[OutputFiel
 
 def _flags(values: Sequence[Any], columns: LabelColumns) -> tuple[Any, Any]:
     """How the rows spell no and yes."""
-    spelled = {flag_of(value): _typed(value, columns.is_text) for value in values if value not in (None, "")}
+    spelled = {flag_of(value): _typed(value, columns.is_text) for value in values if not _is_empty(value)}
     if False in spelled and True in spelled:
         return spelled[False], spelled[True]
     return (False, True) if any(isinstance(value, bool) for value in spelled.values()) else (0, 1)
@@ -124,17 +124,17 @@ def _column(
 ) -> tuple[OutputField, list[Marks | str]]:
     values, is_alone = columns.values[name], len(columns.values) == 1
     own = expected.known[list(columns.values).index(name)] if expected.known else None
+    known = ([*own.values] if is_alone else own.classes) if own else []
     declared = Declared.of(own) if own else _declared(name, expected)
     # Beside other fields, to leave one out is an answer too.
     if is_optional := declared.is_optional and not (is_alone or declared.nullable or declared.is_list):
         declared = replace(declared, nullable=True)
-    known = ([*own.values] if is_alone else own.classes) if own else []
-    spelled = {*known, *map(name_of, declared.options)}
-    blank: Cell = [_NULL] if declared.nullable else [] if declared.is_list and not is_alone else None
-    if not (is_alone or declared.nullable) and list(map(flag_of, {*map(name_of, values)} - {"", _NULL})) == [True]:
-        blank = next((label for label in known if flag_of(label) is False), "0")  # As in a column of x's.
+    multi_label = declared.is_list or (is_alone and fields.multi_label)
+    if columns.is_text and not multi_label and (declared.is_ordered if own else is_named_scale(name, expected.ordered)):
+        values = list(map(as_level, values))
+    blank, spelled = _blank(values, declared, known, is_alone), {*known, *map(name_of, declared.options)}
     cells = [
-        (where, blank if blank is not None and value in (None, "") else cell_of(value, name, where, spelled))
+        (where, blank if blank is not None and _is_empty(value) else cell_of(value, name, where, spelled))
         for where, value in zip(columns.places, values, strict=True)
     ]
 
@@ -142,24 +142,40 @@ def _column(
         return read_column(cells, name, multi_label, known, is_judged=columns.is_judged, is_lenient=expected.is_lenient)
 
     try:
-        labels = read(declared.is_list or (is_alone and fields.multi_label))
+        labels = read(multi_label)
     except SeveralLabels:
         if own or (is_alone and not (expected.trusts_lists and any(isinstance(cell, list) for _, cell in cells))):
             raise
         labels = read(True)
-    found = _values(labels.names, values, declared, columns.is_text)
-    short = name.removeprefix("output.") if columns.is_judged else name
     output = OutputField(
-        name=short, kind="any" if labels.multi_label else "one", values=found, path=_path(name, columns)
+        name=name.removeprefix("output.") if columns.is_judged else name,
+        kind="any" if labels.multi_label else "one",
+        values=_values(labels.names, values, declared, columns.is_text),
+        path=_path(name, columns),
+        is_optional=is_optional,
     )
-    output.is_optional = is_optional
-    if labels.multi_label and (
-        objects := [each for each in values if isinstance(each, dict) and each.keys() <= {*found}]
-    ):
+    objects = [each for each in values if isinstance(each, dict) and each.keys() <= output.values.keys()]
+    if labels.multi_label and objects:
         output.flags = _flags([flag for each in objects for flag in each.values()], columns)
-    if not own and _is_ordered(name, output, declared, expected.ordered):
-        output.kind, output.values = "ordered", _rising(output, declared)
+    if not own and is_ordered(name, output, declared, expected.ordered):
+        output.kind, output.values = "ordered", rising(output, declared)
     return output, labels.marks
+
+
+def _blank(values: Sequence[Any], declared: Declared, known: Sequence[str], is_alone: bool) -> Cell:
+    """What an empty cell says, if it is an answer."""
+    if declared.nullable:
+        return [_NULL]
+    if is_alone:
+        return None
+    if declared.is_list:
+        return []
+    is_ticked = list(map(flag_of, {name_of(value) for value in values if not _is_empty(value)})) == [True]
+    return next((label for label in known if flag_of(label) is False), "0") if is_ticked else None
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _declared(name: str, expected: Expected) -> Declared:
@@ -193,30 +209,3 @@ def _typed(value: Any, is_text: bool) -> Any:
             if isinstance(parsed := parse_json(name_of(value)), int | float) and name_of(parsed) == name_of(value):
                 return parsed
     return value.strip() if isinstance(value, str) else value
-
-
-def _is_ordered(name: str, output: OutputField, declared: Declared, named: Sequence[str] | None) -> bool:
-    """Classes are often numbered too, so it takes more than numbers."""
-    if named is not None:
-        return name in named or output.name in named
-    levels = list(output.values.values())
-    if output.kind == "any" or any(type(level) not in (int, float) for level in levels):
-        return False
-    if declared.options or not 2 < len(levels) <= MOST_LEVELS:
-        return declared.is_ordered
-    is_scale = min(levels) < 0 or float in map(type, levels) or (min(levels) > 0 and max(levels) == 5)
-    return bool(_SCALE_WORDS.search(name) or (is_scale and not _CLASS_WORDS.search(name)))
-
-
-def _rising(output: OutputField, declared: Declared) -> dict[str, Any]:
-    numbers = {name: _typed(value, is_text=True) for name, value in output.values.items()}
-    if all(type(number) in (int, float) for number in numbers.values()):
-        order = sorted(numbers, key=numbers.__getitem__)
-    else:
-        order = [name for name in map(name_of, declared.options) if name in numbers]
-    if output.kind == "any" or len(order) < len(numbers):
-        raise InputError(
-            f"--ordered: '{output.name}' must hold one number in each row, or a word from its schema's list, which "
-            "gives their order. Number its levels."
-        )
-    return {name: output.values[name] for name in order}

@@ -119,7 +119,11 @@ def _texts(path: Path, rows: list[Row], taken: set[str | None]) -> list[str]:
         return shown
     texts = [name for name in names if any(map(_has_words, columns[name]))]
     texts = [name for name in texts if folded(name.removeprefix("data.")) == _USUAL.text] or texts
-    if len(texts) != 1:
+    if not texts:
+        raise InputError(
+            f"{path} has no field with words in it to learn from. Check it, or name one with --text-field."
+        )
+    if texts[1:]:
         raise _say_which(path, "text", "--text-field", names)
     return texts
 
