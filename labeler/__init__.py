@@ -1,13 +1,13 @@
-"""Labels data with an LLM. From Python, use `label` or `alabel`: every module under this one is internal."""
+"""Labels data with an LLM. From Python, use `label` or `generate`: every module under this one is internal."""
 
 from typing import TYPE_CHECKING
 
 from labelwright.errors import LabelwrightError
 
-__all__ = ["LabelwrightError", "alabel", "label"]
+__all__ = ["LabelwrightError", "agenerate", "alabel", "generate", "label"]
 
 if TYPE_CHECKING:
-    from labeler.api.label import alabel, label
+    from labeler.api.label import agenerate, alabel, generate, label
 else:
 
     def __getattr__(name: str) -> object:

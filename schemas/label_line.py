@@ -11,7 +11,7 @@ from .common import Row
 RUN_KEYS = frozenset(
     [
         *["id", "input", "status", "output", "reason", "raw_reply", "steps", "confidence", "votes", "by_rule"],
-        *["context_analysis", "evidence", "needs_review", "review_reasons", "review", "by"],
+        *["context_analysis", "evidence", "needs_review", "review_reasons", "review", "by", "generated"],
     ]
 )
 # Under `by`, in a run that had a student in front of the LLM.

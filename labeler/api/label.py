@@ -1,10 +1,11 @@
-"""`label` and `alabel`: a task from Python, with the journal and the resuming of `labeler run`."""
+"""`label` and `generate`: a task from Python, with the journal and the resuming of `labeler run`."""
 
 import asyncio
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -16,8 +17,10 @@ from labeler.api.thread import PythonJob
 from labeler.runs.job import Mode
 from labeler.runs.state.files import JobFiles
 from labeler.runs.state.memory import recall, remembered, stays_masked
+from labeler.runs.task_run import Generating
 from labeler.tasks.own.task import OwnTask
 from labeler.tasks.own.task_file import own_definition
+from labeler.tasks.replies.schema_parts import field_names
 from labeler.tasks.sources import masked
 from labelwright.advice import advising
 from labelwright.errors import InputError
@@ -25,6 +28,8 @@ from labelwright.home import expand_home
 from labelwright.settings import FLAG_SECTIONS, KEY_ENV, load_settings
 
 Schema = type[BaseModel] | Mapping[str, Any] | None
+
+_LABELLING = object()
 
 
 class _TaskKeys(TypedDict, total=False):
@@ -59,6 +64,22 @@ class _Keywords(_TaskKeys, total=False):
     retry_failed: bool
 
 
+class _SectionKeys(TypedDict, total=False):
+    quotas: Mapping[str, Sequence[Any] | Mapping[Any, float]]
+    draw: Mapping[str, Sequence[Any] | Mapping[Any, float]]
+    each: str
+    distinct_on: str | Sequence[str]
+    near_duplicates: float
+    exclude: str | PathLike[str] | Sequence[str | PathLike[str]]
+    judge: Mapping[str, Any]
+    give_up_after: int
+
+
+class _GenerateKeywords(_Keywords, _SectionKeys, total=False):
+    seeds: Iterable[Any] | None
+    seed: int
+
+
 def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywords]) -> Any:
     """Label dicts, strings or a pandas DataFrame. Calling it again resumes, and pays only for what is new.
 
@@ -69,7 +90,29 @@ def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywor
     class, or None if the row failed. A DataFrame gives a DataFrame with the same index. Raises LabelwrightError for
     bad input and for a run that had to stop. On KeyboardInterrupt it first saves the calls in flight.
     """
-    job = _job(rows, schema, keywords)
+    return _result(_waited_for(_job(rows, schema, keywords)), rows)
+
+
+async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywords]) -> Any:
+    """`label`, for async code. When it is cancelled, it first saves the calls in flight."""
+    return _result(await _awaited(_job(rows, schema, keywords)), rows)
+
+
+def generate(rows: int, schema: Schema = None, **keywords: Unpack[_GenerateKeywords]) -> list[dict[str, Any]]:
+    """Generate `rows` distinct rows. Calling it again, also for more rows, pays only for what is new.
+
+    It takes the keywords of `label`, those of a task file's `generate` section, `seed`, and `seeds`: dicts, strings or
+    a DataFrame. Returns a dict for each row. If the run has to stop, the LabelwrightError has those so far as `rows`.
+    """
+    return _waited_for(_job(keywords.get("seeds"), schema, keywords, rows)).records()
+
+
+async def agenerate(rows: int, schema: Schema = None, **keywords: Unpack[_GenerateKeywords]) -> list[dict[str, Any]]:
+    """`generate`, for async code."""
+    return (await _awaited(_job(keywords.get("seeds"), schema, keywords, rows))).records()
+
+
+def _waited_for(job: PythonJob) -> PythonJob:
     try:
         job.start()
         job.wait()
@@ -79,12 +122,10 @@ def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywor
                 job.interrupt()
                 job.wait()
         raise
-    return _result(job, rows)
+    return job
 
 
-async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywords]) -> Any:
-    """`label`, for async code. When it is cancelled, it first saves the calls in flight."""
-    job = _job(rows, schema, keywords)
+async def _awaited(job: PythonJob) -> PythonJob:
     job.start()
     try:
         await job.ended()
@@ -94,27 +135,31 @@ async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[
                 job.interrupt()
                 await job.ended()
         raise
-    return _result(job, rows)
+    return job
 
 
 def _result(job: PythonJob, rows: Iterable[Any]) -> Any:
     if not is_frame(rows):
         return job.records()
-    return as_frame(rows, job.records(), job.task.output_fields(), is_masked=job.task.options.mask)
+    fields = field_names(job.task.output_schema() or {})
+    return as_frame(rows, job.records(), fields, is_masked=job.task.options.mask)
 
 
 @advising("python")
-def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> PythonJob:
-    for key in keywords.keys() - _Keywords.__annotations__.keys():
-        raise TypeError(f"label() takes no keyword {key!r}. {_advice(key)}")
+def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count: Any = _LABELLING) -> PythonJob:
+    """With a `count` of rows to generate, `given` are their seeds."""
+    generating = None if count is _LABELLING else _generation(count)
+    function, known = ("generate", _GenerateKeywords) if generating else ("label", _Keywords)
+    for key in keywords.keys() - known.__annotations__.keys():
+        raise TypeError(f"{function}() takes no keyword {key!r}. {_advice(key, known.__annotations__)}")
     if not (schema is None or isinstance(schema, Mapping) or _is_model(schema)):
         raise TypeError(f"`schema` must be a Pydantic class or a JSON Schema, not {type(schema).__name__}.")
-    name = keywords.get("name", re.sub(r"\W+", "_", schema.__name__) if isinstance(schema, type) else "label")
+    name = keywords.get("name", re.sub(r"\W+", "_", schema.__name__) if isinstance(schema, type) else function)
     if not re.fullmatch(r"\w[\w. -]*", name):
         raise InputError(f"name={name!r} cannot name a journal. Use letters, digits and dashes.")
     options: Mapping[str, Any] = keywords
     flags = {f"{section}.{key}": options.get(key) for section, keys in FLAG_SECTIONS.items() for key in keys}
-    config = keywords.get("config")
+    config, flags["seed"] = keywords.get("config"), options.get("seed")
     settings = load_settings(expand_home(config) if config else None, flags)
     files = JobFiles(settings.paths.checkpoints.absolute(), name)
     memory = recall(files)
@@ -122,23 +167,54 @@ def _job(given: Iterable[Any], schema: Schema, keywords: _Keywords) -> PythonJob
     if stays_masked(memory, keywords.get("mask")):
         options = {**options, "mask": True}
 
-    rows = rows_of(given)
+    rows = None if generating and given is None else rows_of(given)
     content = _keys({key: options[key] for key in _TaskKeys.__annotations__ if key in options} | {"schema": schema})
-    if not content.keys() & {"user", "steps"}:
-        content["user"] = _only_field(rows)
-    definition = own_definition(Path("label()"), content).with_cap(settings.llm.max_tokens)
-    task = OwnTask(definition, settings, keeps_instances=True)
-    if task.options.mask:
-        rows = [row for _, row in masked(lambda: (("", row) for row in rows))]
-    return PythonJob(task, rows, files, memory, settings, Mode.of(keywords))
+    if generating:
+        content["generate"] = _section(options)
+    elif not content.keys() & {"user", "steps"}:
+        content["user"] = _only_field(rows or [])
+    definition = own_definition(Path(f"{function}()"), content).with_cap(settings.llm.max_tokens)
+    if generating:
+        task = generating.task(definition, settings, has_input=rows is not None)
+    else:
+        task = OwnTask(definition, settings, keeps_instances=True)
+    if task.options.mask and (unmasked := rows):
+        rows = [row for _, row in masked(lambda: (("", row) for row in unmasked))]
+    return PythonJob(task, rows, files, memory, settings, Mode.of(keywords), generating)
 
 
-def _advice(keyword: str) -> str:
+def _generation(count: Any) -> Generating:
+    from labeler.generation.plan import Generation
+
+    if isinstance(count, bool) or not isinstance(count, Integral):
+        raise TypeError(f"`rows` is how many to generate, not a {type(count).__name__}. Give seed rows as `seeds`.")
+    if int(count) < 1:
+        raise InputError(f"`rows` must be 1 or more, not {count}.")
+    return Generation(int(count), keeps_instances=True)
+
+
+def _section(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A weighted value is a key, which JSON would turn into text."""
+    section = {key: options[key] for key in _SectionKeys.__annotations__ if options.get(key) is not None}
+    as_given = {"judge": _keys, "quotas": _lists, "draw": _lists}
+    return {key: as_given.get(key, json_safe)(value) for key, value in section.items()}
+
+
+def _lists(given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        return given
+    return {
+        name: dict(json_safe(list(values.items()))) if isinstance(values, Mapping) else json_safe(values)
+        for name, values in given.items()
+    }
+
+
+def _advice(keyword: str, keywords: Iterable[str]) -> str:
     if keyword == "prompt":
         return "Did you mean 'user'? It is a Jinja template over the row, as in user=\"Review: {{ text }}\"."
     if keyword == "api_key":
         return f"The key is read from {KEY_ENV}."
-    known = ["schema", *_Keywords.__annotations__]
+    known = ["schema", *keywords]
     close = get_close_matches(keyword, known, n=1)
     return f"Did you mean {close[0]!r}?" if close else f"It takes: {', '.join(known)}."
 

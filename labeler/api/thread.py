@@ -8,16 +8,17 @@ from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 
+from labeler.runs.equal_rows import CountingEqualRows
 from labeler.runs.job import Job, Mode, open_job
 from labeler.runs.plan import Plan
-from labeler.runs.runner import Sink
+from labeler.runs.runner import InRounds, Run, Sink
 from labeler.runs.state.files import JobFiles, Memory
-from labeler.tasks.own.task import OwnTask
+from labeler.runs.task_run import Generating
 from labeler.tasks.sources import Source
-from labeler.tasks.task import Row
-from labelwright.errors import InputError, Interrupted
+from labeler.tasks.task import Row, Task
+from labelwright.errors import InputError, Interrupted, LabelwrightError
 from labelwright.settings import Settings
-from labelwright.terminal import warn
+from labelwright.terminal import notice, warn
 
 _POLL_SECONDS = 0.1
 # A journal has one owner at a time, so calls in this process that share one take turns.
@@ -31,12 +32,24 @@ class _InMemory(Sink):
     def add(self, number: int, line: Row) -> None:
         self.lines[number] = line
 
+    def finish(self, run: Run) -> None:
+        if isinstance(run.plan, InRounds):
+            run.summary = run.plan.rounds.summary(run, "")
+
 
 class PythonJob:
     def __init__(
-        self, task: OwnTask, rows: list[Row], files: JobFiles, memory: Memory, settings: Settings, mode: Mode
+        self,
+        task: Task,
+        rows: list[Row] | None,
+        files: JobFiles,
+        memory: Memory,
+        settings: Settings,
+        mode: Mode,
+        generating: Generating | None = None,
     ) -> None:
-        self._memory = memory
+        """With `generating`, the rows are seeds, or None."""
+        self._memory, self._generating = memory, generating
         self.task, self._rows, self._files, self._settings, self._mode = task, rows, files, settings, mode
         self._sink = _InMemory()
         self._end: Future[None] = Future()
@@ -69,9 +82,12 @@ class PythonJob:
                 running[0].call_soon_threadsafe(running[1].interrupt)
 
     def records(self) -> list[Row]:
+        lines = [self._sink.lines[number] for number in sorted(self._sink.lines)]
+        if self._generating and isinstance(self._error, LabelwrightError):
+            vars(self._error)["rows"] = lines
         if self._error:
             raise self._error
-        return [self._sink.lines[number] for number in sorted(self._sink.lines)]
+        return lines
 
     def _main(self) -> None:
         turn = _TURNS[self._files.journal.resolve()]
@@ -80,7 +96,7 @@ class PythonJob:
                 if self._is_interrupted:
                     return
             try:
-                if self._rows:
+                if self._rows or self._generating:
                     asyncio.run(self._run())
             finally:
                 turn.release()
@@ -92,13 +108,21 @@ class PythonJob:
             self._end.set_result(None)
 
     async def _run(self) -> None:
-        source = Source("`rows`", lambda: ((f"row {n}", row) for n, row in enumerate(self._rows, start=1)))
-        plan = Plan.of_source(self.task, source, recipe={"settings": self._settings.model_dump(mode="json")})
+        rows, name = self._rows, "`seeds`" if self._generating else "`rows`"
+        source = Source(name, lambda: ((f"row {n}", row) for n, row in enumerate(rows or (), start=1)))
+        if self._generating:
+            plan = self._generating.plan(self.task, None if rows is None else source, None, self._settings)
+        else:
+            plan = Plan.of_source(self.task, source)
+        plan.recipe = {"settings": self._settings.model_dump(mode="json")}
+        counting = CountingEqualRows(self._sink, self.task, "`generate()`")
         self.task.explain()
         async with open_job(self._files, self._memory, self._settings, self._mode) as job:
             self._running = asyncio.get_running_loop(), job
             if self._is_interrupted:
                 raise Interrupted
-            run = await job.runner.run(plan, self._sink, job.observers)
+            run = await job.runner.run(plan, self._sink if self._generating else counting, job.observers)
+        if (summary := run.summary or counting.note) and not self._mode.dry_run:
+            notice(summary)
         if run.failure and not self._mode.dry_run:  # Raising would take the good rows away from the caller.
             warn(run.failure)

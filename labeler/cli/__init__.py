@@ -109,8 +109,10 @@ def _add_first_commands(labeler: Program) -> None:
 
 def _add_run(run: Command) -> None:
     run.add_argument("task", type=user_path, metavar="TASK", help=f"a task file, or one of: {', '.join(KINDS)}")
-    add_file(run, "input", f"{FORMATS}; - is standard input", required=True)
+    add_file(run, "input", f"{FORMATS}; - is standard input")
     add_file(run, "output", _OUTPUT, required=True)
+    add_flag(run, "rows", "generate N distinct rows; the input, if any, holds their seeds", type=_count, metavar="N")
+    add_seed(run)
     add_encoding(run)
     change = "change a key of the task file; dots reach inside, and the value is YAML; may be repeated"
     add_flag(run, "set", change, type=_assignment, action="append", default=[], metavar="KEY=VALUE")
@@ -132,6 +134,10 @@ def _add_job_commands(labeler: Program) -> None:
     add_file(export, "output", _OUTPUT, required=True)
     add_encoding(export)
     add_flag(export, "step", "for esconv (default: the one last run)", choices=("synth", "turns", "judge"))
+    chat = export.add_argument_group("for fine-tuning")
+    add_switch(chat, "messages", "write each ok row as chat messages: the task's prompt, and the output")
+    for role in ("system", "user", "assistant"):
+        add_flag(chat, role, "that message instead, over the row's fields and `output`", metavar="TEMPLATE")
     add_flag(purge, "older_than", "only jobs that have not run for this long", type=_days, metavar="DAYS")
     add_switch(purge, "dry_run", "say what would go, and remove nothing")
 

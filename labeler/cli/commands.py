@@ -9,7 +9,7 @@ from pathlib import Path
 from labeler.engine.process import run_to_end
 from labeler.runs.job import Mode
 from labeler.runs.state.identity import find_jobs, with_checkpoints_of
-from labeler.runs.task_run import run_task
+from labeler.runs.task_run import Generating, run_task
 from labelwright.errors import InputError, missing_extra
 from labelwright.files.yaml_text import parse_setting
 from labelwright.outputs.replacing import replacing
@@ -36,7 +36,18 @@ def _run(arguments: Namespace, settings: Settings) -> None:
     changes = {key: parse_setting(key, text) for key, text in arguments.set}
     changes |= {flag: value for flag in ("mask", "votes") if (value := getattr(arguments, flag))}
     files = arguments.input, arguments.encoding, arguments.output
-    run_to_end(run_task(arguments.task, changes, *files, settings, Mode.of(vars(arguments))))
+    if not (arguments.input or arguments.rows):
+        raise InputError("give --input, the rows to label, or --rows N, to generate that many.")
+    if arguments.rows and arguments.ray:
+        raise InputError("--rows runs on one machine. Leave out --ray.")
+    generating = _generation(arguments.rows) if arguments.rows else None
+    run_to_end(run_task(arguments.task, changes, *files, settings, Mode.of(vars(arguments)), generating=generating))
+
+
+def _generation(rows: int) -> Generating:
+    from labeler.generation.plan import Generation
+
+    return Generation(rows)
 
 
 def _convert(arguments: Namespace, settings: Settings) -> None:
@@ -62,9 +73,13 @@ def _status(arguments: Namespace, settings: Settings) -> None:
 def _export(arguments: Namespace, settings: Settings) -> None:
     from labeler.esconv.job import plan_step
     from labeler.runs.export import export
+    from labeler.runs.messages import ROLES
 
     jobs = find_jobs(settings.paths.checkpoints, arguments.job)
-    run_to_end(export(jobs, arguments.step, arguments.input, arguments.encoding, arguments.output, plan_step))
+    templates = {role: text for role in ROLES if (text := getattr(arguments, role)) is not None}
+    chat = templates if templates or arguments.messages else None
+    files = arguments.input, arguments.encoding, arguments.output
+    run_to_end(export(jobs, arguments.step, *files, plan_step, _generation, chat))
 
 
 def _purge(arguments: Namespace, settings: Settings) -> None:

@@ -11,7 +11,7 @@ import orjson
 
 from labeler.engine.journal.file import Entry, Journal, JournalReader
 from labeler.engine.provider import spellings
-from labeler.engine.questions import Check, Invalid, OldWording, Outcome, ReplyText, Request
+from labeler.engine.questions import FAILED_EARLIER, Check, Invalid, OldWording, Outcome, ReplyText, Request
 
 # Gets a reply that the journal lacks. Its arguments are the key, the step, the request and whether it failed before.
 Fetch = Callable[[str, str, Request, bool], Awaitable[Entry]]
@@ -54,7 +54,8 @@ class Asker:
                 request.limit.calls, request.limit.tokens = limit_before.calls, limit_before.tokens
                 request.limit.usd = limit_before.usd
             outcome = await self._converse(step, request, check, fetched, afresh=True)
-        if fetched and (outcome.status == "ok" or not any(fetched)):
+        is_news = not any(fetched) and (outcome.status == "error" or not request.is_expendable)
+        if fetched and (outcome.status == "ok" or is_news):
             self._on_new_outcome(outcome)
         return outcome
 
@@ -137,6 +138,8 @@ class Asker:
         stored = self._journal.get(key)
         if stored and self._read is not None:
             self._read[key] = stored
+        if stored and request.is_expendable and _has_no_reply(stored) and not self._journal.is_from_this_run(key):
+            return stored | {"status": "error", "reason": f"{stored['reason']}, {FAILED_EARLIER}"}
         if stored and not (afresh or _is_worth_redoing(stored, request)):
             return stored
         # A batch that this run collected may have been sent with a lower cap.
@@ -183,9 +186,13 @@ def _hashed(text: bytes) -> str:
     return hashlib.sha256(text).hexdigest()[:32]
 
 
+def _has_no_reply(stored: Entry) -> bool:
+    return stored["status"] == "error" or "gave_up" in stored
+
+
 def _is_worth_redoing(stored: Entry, request: Request) -> bool:
     status = stored["status"]
-    if status == "error" or "gave_up" in stored:
+    if _has_no_reply(stored):
         return True
     if status == "truncated":
         return _is_outgrown(stored, request)

@@ -19,6 +19,8 @@ OldWording = Literal["released", "installed"]
 LEAST_USEFUL_CAP = 32
 # A cut-off reply is asked for again only when its own cap has risen, so that has to rise too.
 NO_ROOM_TO_REASON = "reasoning used up the reply's room. Raise max_tokens, and max_row_tokens or max_calls with it"
+# Ends the reason of an expendable request's stored error.
+FAILED_EARLIER = "in an earlier run"
 
 _FRAMING_TOKENS = 8
 
@@ -43,6 +45,8 @@ class Request:
     template: str = ""
     # Other votes send the same prompt, so a provider may cache all of it.
     is_repeated: bool = False
+    # Another request takes its place if it fails. So no later run tries it again, and its asker sees to bad replies.
+    is_expendable: bool = False
 
 
 class ReplyText(str):

@@ -11,13 +11,14 @@ from typing import Any
 
 from labeler.engine.replay import Replay
 from labeler.providers import providers_for
+from labeler.runs.messages import Chats
 from labeler.runs.plan import STEP, Plan
 from labeler.runs.runner import Run, Runner
 from labeler.runs.sinks import FileSink, mask_of, task_fields, tell
 from labeler.runs.state.files import JobFiles
 from labeler.runs.state.identity import TaskJob
 from labeler.runs.state.memory import recall
-from labeler.runs.task_run import source_of, spooled
+from labeler.runs.task_run import Generating, source_of, spooled
 from labeler.tasks.definitions import build_task
 from labeler.tasks.task import Definition, Row
 from labelwright.errors import InputError
@@ -30,7 +31,7 @@ from labelwright.outputs.provenance import Provenance, outputs_in, provenance_of
 from labelwright.outputs.replacing import Output
 from labelwright.schemas.label_line import LabelLine
 from labelwright.settings import Settings, restore_settings
-from labelwright.tables import check_output
+from labelwright.tables import check_output, is_json_lines
 from labelwright.terminal import share, warn
 
 
@@ -50,8 +51,16 @@ PlanStep = Callable[[str, dict[str, Any], Settings], Exportable]
 
 
 async def export(
-    jobs: list[JobFiles], step: str | None, source: Path | None, encoding: str | None, path: Path, plan_step: PlanStep
+    jobs: list[JobFiles],
+    step: str | None,
+    source: Path | None,
+    encoding: str | None,
+    path: Path,
+    plan_step: PlanStep,
+    generation: Callable[[int], Generating],
+    chat: dict[str, str] | None = None,
 ) -> None:
+    """With `chat`, the rows are written as messages. It holds the user's templates for them, by role."""
     if len(jobs) > 1:
         raise InputError(f"name the job to export: {', '.join(job.name for job in jobs)}.")
     job, steps = TaskJob(jobs[0], recall(jobs[0])), jobs[0].read().steps
@@ -70,14 +79,17 @@ async def export(
             reads = [Path(read) for read in (source, recipe.get("input"), recipe.get("task_file")) if read]
             output = stack.enter_context(Output(path, "export", reads).claimed())
             check_output(path, 0)
+        if chat is not None and path != STANDARD and not is_json_lines(path):
+            raise InputError(f"{path}: chat messages are written as JSON Lines. End the name in .jsonl.")
         if step == STEP:
-            found = _plan_task(job, recipe, settings, source, encoding, scratch, path)
+            found = _plan_task(job, recipe, settings, source, encoding, scratch, path, generation)
         else:
             found = plan_step(step, recipe, settings)
         record = output.new_record(task=job.memory.task_name, **found.provenance) if output else None
+        sink = _Export(path, output, record, job, found, None if chat is None else Chats(found.plan.task, chat))
         replay = Replay(providers_for(settings.llm)[0], job.files.journal, settings, keep_failures=True)
         try:
-            run = await Runner(replay, settings, "export").run(found.plan, _Export(path, output, record, job, found))
+            run = await Runner(replay, settings, "export").run(found.plan, sink)
         finally:
             await replay.close()
     tell(run.summary, path)
@@ -91,6 +103,7 @@ def _plan_task(
     encoding: str | None,
     spool: Path,
     export: Path,
+    generation: Callable[[int], Generating],
 ) -> Exportable:
     """`source` replaces the task's input."""
     if "task" not in recipe:
@@ -98,12 +111,14 @@ def _plan_task(
             f"{job.files.name} last ran from Python. The same call to label() gives its rows, at no new cost."
         )
     definition = Definition(Path(recipe["task_file"]), recipe["task"], recipe.get("prompts", {}))
-    task = build_task(definition, settings)
+    generating, has_input = generation(recipe["rows"]) if "rows" in recipe else None, recipe.get("has_input", True)
+    task = (generating.task if generating else build_task)(definition, settings, has_input=has_input)
+    rows = None
     if source:
         rows = source_of(task, source, encoding, spool)
     elif recipe["input"]:
         rows = source_of(task, Path(recipe["input"]), encoding or recipe.get("encoding"), spool)
-    else:
+    elif has_input:
         rows = spooled(job.files.spool, is_table=recipe.get("is_table", False))
     outputs = [job.files.checkpoints.resolve() / output for output in job.memory.outputs]
     if outputs and not any(output.exists() or reviews_path(output).exists() for output in outputs):
@@ -118,6 +133,9 @@ def _plan_task(
     folders = {Path(), export.parent, definition.path.parent, Path(recipe["input"] or "").parent}
     found = (output for folder in sorted(folders) for output in outputs_in(folder) if reviews_path(output).exists())
     outputs = sorted([*outputs, *filter(is_of_job, found)], key=_last_reviewed)
+    if generating:
+        return Exportable(generating.plan(task, rows, None, settings), outputs, task_fields(definition, task))
+    assert rows
     return Exportable(Plan.of_source(task, rows), outputs, task_fields(definition, task))
 
 
@@ -130,17 +148,29 @@ class _Export(FileSink):
 
     is_comparable = False
 
-    def __init__(self, path: Path, output: Output | None, record: Provenance | None, job: TaskJob, found: Exportable):
+    def __init__(
+        self,
+        path: Path,
+        output: Output | None,
+        record: Provenance | None,
+        job: TaskJob,
+        found: Exportable,
+        chats: Chats | None,
+    ):
         super().__init__(path, output, record)
-        self._job, self._found = job, found
+        self._job, self._found, self._chats = job, found, chats
         self._reviews: list[Reviews] = []
         self._counts: Counter[str] = Counter()
 
     def add(self, number: int, line: Row) -> None:
+        if self._chats:
+            self._chats.note(line["input"])
         if line["status"] != "pending":
             super().add(number, self._found.record_of(line))
 
     def encoded(self) -> Iterator[bytes]:
+        if self._chats:
+            return map(json_line, self._chats.of(self._corrected()))
         return map(json_line, self._corrected()) if self._reviews else super().encoded()
 
     def _judged(self) -> Iterator[LabelLine]:
@@ -164,7 +194,8 @@ class _Export(FileSink):
         super().write(run)
         finished = share(run.tally.total - run.tally.statuses["pending"], run.tally.total)
         marked = f", {self._counts['reviewed']:,} with a reviewer's answer" if self._reviews else ""
+        form = ", and the others are chat messages" if self._chats else ""
         run.summary = (
             f"Exported {finished} rows of {self._job.files.name}'s {run.plan.step} step, "
-            f"{self._counts['failed']} of them failed{marked}: {self.name}"
+            f"{self._counts['failed']} of them failed{marked}{form}: {self.name}"
         )

@@ -224,5 +224,11 @@ class Forecast:
         own = text_tokens(text[len(opening.text) :])
         size = opening.tokens + own + framing_tokens(messages)
         row = own if opening.is_narrowed else text_tokens(messages[-1]["content"])
-        shared = size if request.repeat else opening.tokens if earlier else 0
+        shared = (
+            size
+            if request.repeat and request.is_repeated and not request.is_expendable
+            else opening.tokens
+            if earlier
+            else 0
+        )
         return _Size(size, shared, opening.reply_tokens(row))

@@ -12,9 +12,10 @@ from labeler.engine.rows import Tally
 from labeler.runs.plan import Plan, Purpose
 from labeler.tasks.task import Row, Task
 from labelwright.advice import setting
-from labelwright.errors import TooManyFailures
+from labelwright.errors import LabelwrightError, TooManyFailures
 from labelwright.schemas.status import State
 from labelwright.settings import Settings
+from labelwright.terminal import notice
 
 
 @dataclass
@@ -31,11 +32,13 @@ class Run:
     failure: str | None = None
     # What the sink has to tell the user.
     summary: str = ""
+    # It broke off, and the sink gets what it had.
+    is_stopped: bool = False
 
     @property
     def state(self) -> State:
         if not self.is_labelled:
-            return "running"
+            return "stopped" if self.is_stopped else "running"
         return "limited" if self.plan.is_limited else "failed" if self.failure else "finished"
 
 
@@ -54,7 +57,7 @@ class Sink:
         """In the order in which rows finish."""
 
     def finish(self, run: Run) -> None:
-        """Not called if the run stops early."""
+        """Not called if the run stops early, unless it is in rounds."""
 
 
 # Entered before the first call, and left once the sink has finished or the run has stopped.
@@ -71,11 +74,27 @@ class Front(Protocol):
         """The plan with its `student` set. To decide on that, it may run plans of its own."""
 
 
+class Rounds(Protocol):
+    """Makes a plan's lines out of the results of other plans, which it runs one after another."""
+
+    async def fill(self, runner: "Runner", run: Run, sink: Sink) -> None:
+        """Keeps the run's tally. The sink gets the lines that there are, even at a stop."""
+
+    def summary(self, run: Run, place: str) -> str: ...
+
+
+@dataclass(kw_only=True)
+class InRounds(Plan):
+    """It has no `rows` of its own."""
+
+    rounds: Rounds
+
+
 class Runner:
     """Runs plans one after another, on one journal and one budget. With a `Replay` for an engine, it makes no call."""
 
     def __init__(self, engine: Engine | Replay, settings: Settings, purpose: Purpose = "run") -> None:
-        self._engine, self._settings, self._purpose = engine, settings, purpose
+        self._engine, self._settings, self.purpose = engine, settings, purpose
 
     @property
     def makes_calls(self) -> bool:
@@ -94,10 +113,23 @@ class Runner:
             for observer in observers:
                 await watching.enter_async_context(observer(run))
             sink.start(run)
-            await self._engine.run(plan.work(self._purpose), run.tally, lambda row, line: sink.add(row[0], line))
+            if isinstance(plan, InRounds):
+                await self._run_rounds(plan.rounds, run, sink)
+            else:
+                await self._engine.run(plan.work(self.purpose), run.tally, lambda row, line: sink.add(row[0], line))
             run.is_labelled, run.failure = True, _too_many_failed(run.tally, self._settings.run.max_failed_share)
             sink.finish(run)
         return run
+
+    async def _run_rounds(self, rounds: Rounds, run: Run, sink: Sink) -> None:
+        try:
+            await rounds.fill(self, run, sink)
+        except LabelwrightError:
+            if self.makes_calls and run.tally.done:
+                run.is_stopped = True
+                sink.finish(run)
+                notice(run.summary)
+            raise
 
 
 def _too_many_failed(tally: Tally, max_failed_share: float) -> str | None:

@@ -16,7 +16,7 @@ from labeler.engine.rows import discard
 from labeler.providers.models import shaping_fields
 from labeler.runs.earlier import holds_every_label, mask_copies
 from labeler.runs.plan import STEP
-from labeler.runs.runner import Run, Sink
+from labeler.runs.runner import InRounds, Run, Sink
 from labeler.tasks.task import Definition, Row, Task
 from labelwright.errors import cannot_write, writing_to
 from labelwright.files import atomic_write, json_line
@@ -90,7 +90,12 @@ class SpooledSink(Sink):
         if record.is_masked:
             mask_copies(output, run.plan.task.unmasked_kinds)
         kept = output.last_kept() if output.provenance().digests != before else None
-        if self.is_comparable and kept and output.provenance().kept.get(kept.name, record).definition:
+        if (
+            self.is_comparable
+            and not isinstance(run.plan, InRounds)
+            and kept
+            and output.provenance().kept.get(kept.name, record).definition
+        ):
             command = shlex.join(["labeler", "compare", str(kept), str(output.path)])
             run.summary += f"\nEarlier labels are kept. To see what changed:\n  {command}"
 
@@ -121,6 +126,8 @@ class FileSink(SpooledSink):
                 file.writelines(self.encoded())
         self._record.label_checksum = self._checksum
         run.summary = f"Labelled {share(run.tally.statuses['ok'], run.tally.total)} rows: {self.name}"
+        if isinstance(run.plan, InRounds):
+            run.summary = run.plan.rounds.summary(run, self.name)
 
 
 def tell(message: str, output: Path | None = None) -> None:
@@ -136,6 +143,8 @@ def task_fields(definition: Definition, task: Task) -> dict[str, Any]:
 
     def without_rows(keys: dict[str, Any]) -> dict[str, Any]:
         counted = {"examples": f"{len(keys['examples'])} rows"} if keys.get("examples") else {}
+        if judge := (keys.get("generate") or {}).get("judge"):
+            keys = keys | {"generate": keys["generate"] | {"judge": without_rows(judge)}}
         return keys | counted | ({"steps": list(map(without_rows, keys["steps"]))} if keys.get("steps") else {})
 
     return {

@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from labeler.engine.engine import Spread
+from labeler.runs.equal_rows import CountingEqualRows
 from labeler.runs.job import Job, Mode, conclude, open_job
 from labeler.runs.plan import STEP, Plan
 from labeler.runs.runner import Front, Sink
@@ -29,6 +30,17 @@ from labelwright.settings import Settings
 from labelwright.tables import check_output
 
 
+class Generating(Protocol):
+    """Stands for `--rows`: the input's rows, if there are any, are then only seeds."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def task(self, definition: Definition, settings: Settings, *, has_input: bool) -> Task: ...
+
+    def plan(self, task: Task, source: Source | None, limit: int | None, settings: Settings) -> Plan: ...
+
+
 @dataclass
 class FoundTask:
     """A task file with its job, and the settings that the job remembers. `inputs` are the files that a run reads."""
@@ -39,14 +51,22 @@ class FoundTask:
     job: TaskJob
     settings: Settings
     inputs: list[Path]
+    generating: Generating | None = None
 
     @classmethod
     def of(
-        cls, name: Path, changes: dict[str, Any], source: Path, output: Path, settings: Settings, mode: Mode
+        cls,
+        name: Path,
+        changes: dict[str, Any],
+        source: Path | None,
+        output: Path,
+        settings: Settings,
+        mode: Mode,
+        generating: Generating | None = None,
     ) -> Self:
         """`name` is a task file or a built-in task, and `changes` are to its keys."""
         definition = read_definition(name, changes)
-        job = job_of(definition, source, settings.paths.checkpoints)
+        job = job_of(definition, source or name, settings.paths.checkpoints)
         settings = remembered(job.memory, settings, is_trial=bool(mode.limit or mode.sample))
         if job.is_new and output.is_file():  # After a purge, or for an edited copy of a task, the output still knows.
             before, task_file = provenance_of(output), digest_of(name) if name.is_file() else None
@@ -56,20 +76,26 @@ class FoundTask:
                 job.memory.task_name = before.task or job.memory.task_name
         if stays_masked(job.memory, changes.get("mask"), bool(definition.content.get("mask"))):
             definition = read_definition(name, changes | {"mask": True})
-        inputs = [file for file in (source, name, *definition.files) if file.is_file()]
-        return cls(name, definition, build_task(definition, settings), job, settings, inputs)
+        inputs = [file for file in (source, name, *definition.files) if file and file.is_file()]
+        task = (generating.task if generating else build_task)(definition, settings, has_input=source is not None)
+        return cls(name, definition, task, job, settings, inputs, generating)
 
-    def plan(self, source: Path, encoding: str | None, rows: Source, limit: int | None = None) -> Plan:
-        recipe = {
+    def plan(self, source: Path | None, encoding: str | None, rows: Source | None, limit: int | None = None) -> Plan:
+        recipe: dict[str, Any] = {
             "settings": self.settings.model_dump(mode="json"),
             "task": self.definition.content,
             "prompts": self.definition.prompts,
             "task_file": str(self.name.absolute()),
-            "input": None if is_stream(source) else str(source.resolve()),
+            "input": None if not source or is_stream(source) else str(source.resolve()),
             "encoding": encoding,
-            "is_table": rows.is_table,
+            "is_table": bool(rows and rows.is_table),
         }
-        plan = Plan.of_source(self.task, rows, limit, recipe=recipe)
+        if self.generating:
+            plan = self.generating.plan(self.task, rows, limit, self.settings)
+            plan.recipe = recipe | {"rows": plan.total, "has_input": source is not None}
+        else:
+            assert rows
+            plan = Plan.of_source(self.task, rows, limit, recipe=recipe)
         self.task.explain()
         return plan
 
@@ -101,14 +127,15 @@ class FoundTask:
 async def run_task(
     name: Path,
     changes: dict[str, Any],
-    source: Path,
+    source: Path | None,
     encoding: str | None,
     output: Path,
     settings: Settings,
     mode: Mode,
     front: Front | None = None,
+    generating: Generating | None = None,
 ) -> None:
-    found = FoundTask.of(name, changes, source, output, settings, mode)
+    found = FoundTask.of(name, changes, source, output, settings, mode, generating)
     settings, spread = found.settings, _spread(found.definition, found.settings, mode)
     if front:
         front.require_fit(found.task, settings)
@@ -117,7 +144,8 @@ async def run_task(
         spool, claim = scratch / "rows.jsonl", found.output(output)
         if output != STANDARD:
             claim.check()
-        plan = found.plan(source, encoding, source_of(found.task, source, encoding, spool), mode.limit)
+        rows = source_of(found.task, source, encoding, spool) if source else None
+        plan = found.plan(source, encoding, rows, mode.limit or (mode.sample if generating else None))
         plan = plan.sampled(mode.sample, settings.seed) if mode.sample else plan
         if output != STANDARD:
             check_output(scratch / output.name if mode.dry_run else output, plan.total)
@@ -128,9 +156,11 @@ async def run_task(
         else:
             sink = found.sink(stack.enter_context(claim.claimed()))
         opened = await stack.enter_async_context(found.opened(mode, spool, spread))
-        run = await opened.runner.run(plan, sink, opened.observers + opened.on_signals, front)
+        counting = CountingEqualRows(sink, found.task, "--rows N")
+        watchers = opened.observers + opened.on_signals
+        run = await opened.runner.run(plan, sink if generating else counting, watchers, front)
         if not mode.dry_run:
-            tell(run.summary, output)
+            tell(f"{run.summary}\n{counting.note}".rstrip(), output)
             conclude(run)
 
 

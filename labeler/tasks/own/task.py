@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from labeler.engine.questions import Ask, Outcome
+from labeler.engine.questions import Ask, Message, Outcome
 from labeler.tasks.own.step import OwnOptions, Step, chain_of
 from labeler.tasks.own.votes import Majority
 from labeler.tasks.replies.schema import as_json
-from labeler.tasks.replies.schema_parts import field_names
 from labeler.tasks.sources import without_id
 from labeler.tasks.task import Definition, Labelled, Task
 from labeler.tasks.templates.fields import in_row
@@ -19,6 +18,7 @@ from labelwright.terminal import warn
 _GUESSED_KEYS = {
     "prompt": 'the prompt\'s key is `user`, as in `user: "Review: {{ text }}"`. Rename it.',
     "model": "a task names no model. Remove `model`, and give it with --model.",
+    "generate": "this task generates rows. Run it with `labeler run` and --rows N, which says how many.",
 }
 
 
@@ -26,13 +26,19 @@ class OwnTask(Task):
     _step = Step
 
     def __init__(
-        self, definition: Definition, settings: Settings, *, keeps_instances: bool = False, has_input: bool = True
+        self,
+        definition: Definition,
+        settings: Settings,
+        *,
+        keeps_instances: bool = False,
+        has_input: bool = True,
+        where: str = "",
     ) -> None:
         """With `keeps_instances`, a Pydantic class's output is its instance, and not JSON.
 
         Without `has_input`, the rows are empty, and a prompt need read no field.
         """
-        where, folder = str(definition.path), definition.path.parent
+        where, folder = where or str(definition.path), definition.path.parent
         if guessed := _GUESSED_KEYS.keys() & definition.content:
             raise InputError(f"{where}: {_GUESSED_KEYS[min(guessed)]}")
         file = self.options = definition.options(OwnOptions)
@@ -61,6 +67,7 @@ class OwnTask(Task):
             )
         self._fields_of = _fields_without_id if file.mask and any(not path for path, _ in uses) else fields_of
         self.fields = list(dict.fromkeys(path[0] for path, _ in uses if path))
+        self.shown = self.fields if all(path for path, _ in uses) else None
         self.needs = {path[0] for path, need in uses if path and need == "branch"}
         always = list(dict.fromkeys(path for path, need in uses if path and need == "always"))
         self._never_empty = list(dict.fromkeys(path[0] for path in always))
@@ -72,8 +79,16 @@ class OwnTask(Task):
     def output_schema(self) -> dict[str, Any]:
         return self._last.schema.shape()
 
-    def output_fields(self) -> list[str]:
-        return field_names(self.output_schema())
+    @property
+    def is_sampled(self) -> bool:
+        """Whether asking again may give another reply."""
+        return any(step.keys.temperature != 0 for step in self._steps.values())
+
+    def prompt_of(self, row: Row, steps: Row | None) -> list[Message]:
+        """What the last step was asked, without its examples."""
+        fields = self._fields_of(row) | ({"steps": steps or {}} if self._is_chain else {})
+        *opening, question = self._last.request(fields).messages
+        return [*(message for message in opening if message["role"] == "system"), question]
 
     def explain(self) -> None:
         for step in self._steps.values():

@@ -58,7 +58,16 @@ def own_definition(path: Path, content: dict[str, Any]) -> Definition:
     content = with_files(content)
     if isinstance(content.get("steps"), list):
         content = content | {"steps": [with_files(step) for step in content["steps"]]}
+    if isinstance(section := content.get("generate"), dict):
+        files += excluded_files(path, section)
+        if "judge" in section:
+            content = content | {"generate": section | {"judge": with_files(section["judge"])}}
     return Definition(path, content, files=tuple(files))
+
+
+def excluded_files(task_file: Path, generate: dict[str, Any]) -> list[Path]:
+    names = given if isinstance(given := generate.get("exclude"), list) else [given]
+    return [task_file.parent / expand_home(name) for name in names if isinstance(name, str)]
 
 
 def _reads_cells(path: Path, user: Any, where: str) -> bool:

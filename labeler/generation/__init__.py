@@ -1,0 +1,1 @@
+"""`--rows N`: asks in rounds until N rows are checked and distinct."""
