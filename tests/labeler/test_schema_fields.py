@@ -1,10 +1,12 @@
 """A field's kind and values come from the recorded schema, for the form, the audit and a comparison alike."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from labeler.quality.labels import Labels
+from labeler.web.review.display import blocks_of
 from labelwright.outputs.provenance import Provenance, write_provenance
 from tests.review import line
 from tests.workspace import write_jsonl
@@ -52,3 +54,13 @@ def test_a_comparison_takes_many_classes_for_labels_and_a_repeated_reason_for_te
     }
     assert fields["intent"]["kappa"] == pytest.approx(58 / 59, abs=0.001)
     assert [field.kind for field in Labels(a).fields] == ["choice", "text", "number"]
+
+
+@pytest.mark.parametrize("user, unread", [("Review: {{ text }}", ["truth"]), ("Review: {{ row }}", [])])
+def test_a_column_that_the_prompt_does_not_read_is_set_apart(ws, user, unread):
+    ws.provider()
+    ws.task(user=user, examples=None)
+    write_jsonl("rows.jsonl", [{"text": "Late again.", "truth": "negative"}])
+    assert ws.run().status == 0
+    (row,) = labels = Labels(Path("out.jsonl"))
+    assert [block.title for block in blocks_of(row.line, labels) if block.place == "unread"] == unread
