@@ -34,6 +34,7 @@ run:
 
 service:                                # labeler serve
   tasks: {}                             # names for your task files, relative to this file: {reviews: reviews.yaml}
+  students: {}                          # for those tasks, the models of `labeler distil`: {reviews: out/model}
   retention_days: 30                    # a job is deleted this long after it ends; null keeps it
   max_upload_mib: 64
 

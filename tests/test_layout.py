@@ -14,6 +14,7 @@ from tests.workspace import ROOT
 LAYERS = [
     ["labeler.cli", "labeler.api"],
     ["labeler.web"],
+    ["labeler.distil"],
     ["labeler.quality"],
     ["labeler.esconv", *(f"labeler.{kind}" for kind in KINDS)],
     ["labeler.runs"],

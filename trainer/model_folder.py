@@ -85,10 +85,13 @@ class ModelFolder:
         self._card = Output(path / CARD, "card", reads)
         self.new_record = self._output.new_record
 
-    @contextmanager
-    def claimed(self, record: Provenance) -> Iterator[None]:
+    def check(self) -> None:
         if not record_path(self.path / MANIFEST).exists() and not self._is_model() and any(self.path.glob("[!.]*")):
             raise InputError(f"{self.path} holds other files, which training could overwrite. Choose an empty folder.")
+
+    @contextmanager
+    def claimed(self, record: Provenance) -> Iterator[None]:
+        self.check()
         self.path.mkdir(parents=True, exist_ok=True)
         refusal = f"another `trainer train` is writing to {self.path}. Wait, or choose another folder."
         with exclusive(self.path / _LOCK, refusal), self._output.claimed(), self._card.claimed():

@@ -15,15 +15,19 @@ from labelwright.flags import user_path
 from labelwright.settings import CONFIGS, Settings, read_prompts
 
 _EXAMPLE = "reviews"
+# The example's task, with a pool that is large enough to learn from.
+_POOL = "distil"
+_POOL_NOTE = b"# An example task. The reviews beside it were put together at random from model-written phrases.\n"
+_NAMES = ("esconv", *KINDS, _POOL)
 
 
 def run_init(arguments: Namespace, settings: Settings) -> None:
     first, folder = arguments.task or ".", arguments.folder
-    if first in (*KINDS, "esconv"):
+    if first in _NAMES:
         print(_write(first, folder or Path(first)))
     elif folder:
-        raise InputError(f"{first} is not a built-in task. They are: esconv, {', '.join(KINDS)}.")
-    elif "/" not in first and (close := get_close_matches(first, (*KINDS, "esconv"), cutoff=0.8)):
+        raise InputError(f"{first} is not a built-in task. They are: {', '.join(_NAMES)}.")
+    elif "/" not in first and (close := get_close_matches(first, _NAMES, cutoff=0.8)):
         raise InputError(f"did you mean `labeler init {close[0]}`? For the example in a new folder, write ./{first}.")
     else:
         print(_write(None, user_path(first)))
@@ -32,7 +36,10 @@ def run_init(arguments: Namespace, settings: Settings) -> None:
 def _write(kind: str | None, folder: Path) -> str:
     """Returns what was written, and the command to run next."""
     files = _files_under(CONFIGS / "samples" / (kind or _EXAMPLE))
-    if kind:
+    if kind == _POOL:
+        task = (CONFIGS / "samples" / _EXAMPLE / f"{_EXAMPLE}.yaml").read_bytes()
+        files[Path(f"{_EXAMPLE}.yaml")] = _POOL_NOTE + task.partition(b"\n")[2]
+    elif kind:
         prompts = prompts_of(kind) if kind in KINDS else read_prompts(kind, None)
         files[Path(f"{kind}.yaml")] = _config_of(kind).encode()
         files |= {Path("prompts", f"{name}.jinja"): text.encode() for name, text in prompts.items()}
@@ -77,6 +84,9 @@ def _next_steps(name: str, folder: Path) -> str:
     if name == "esconv":
         command = ["labeler", "all", "--config", task, "--input", "ESConv.json"]
         note = f"\nYour edits apply to every command that gets this --config ({shlex.quote(f'CONFIG={task}')} in Make)."
+    elif name == _POOL:
+        task, pool, out = (str(folder / each) for each in (f"{_EXAMPLE}.yaml", "pool.csv", "out"))
+        command, note = ["labeler", "distil", task, "--input", pool, "--output-dir", out, "--max-labels", "400"], ""
     else:
         samples = (file.name for file in (CONFIGS / "samples" / name).glob("[!.]*.*") if file.suffix != ".yaml")
         rows, output = folder / next(samples, "YOUR_ROWS.csv"), folder / "labels.jsonl"

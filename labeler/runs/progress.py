@@ -94,7 +94,7 @@ class StatusFile:
 
 class ProgressLine:
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._last_limit = engine, NO_LIMIT
 
     @asynccontextmanager
     async def observe(self, run: Run) -> AsyncIterator[None]:
@@ -113,7 +113,7 @@ class ProgressLine:
 
     def _begin(self, run: Run) -> None:
         self._step, self._tally, engine = run.plan.title or run.plan.step, run.tally, self._engine
-        self._began = time.monotonic()
+        self._began, self._is_round = time.monotonic(), bool(run.plan.title)
         self._samples: deque[tuple[float, int]] = deque()
         self._sent_before, self._throttled_before = engine.caller.sent, engine.caller.throttled
         self._replies_before = engine.health.replies
@@ -172,8 +172,10 @@ class ProgressLine:
             lines.append(f"  Limited by {engine.limited_by}")
         elif engine.health.replies - self._replies_before >= _ENOUGH_TO_TELL:
             limit = bottleneck(engine.gate, seconds, time.thread_time() - self._cpu_before)
-            if not (is_stopped and limit == NO_LIMIT):  # The reason for the stop follows.
+            is_old_news = self._is_round and limit in (NO_LIMIT, self._last_limit)
+            if not (is_old_news or (is_stopped and limit == NO_LIMIT)):  # The reason for the stop follows.
                 lines.append(f"  Limited by {limit}")
+                self._last_limit = limit
         return "\n".join(lines)
 
 

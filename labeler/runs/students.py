@@ -1,18 +1,25 @@
 """The labeler's one way to a trained student. No other module imports the trainer, and this one only when asked."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from labelwright.errors import require_extras
-from labelwright.schemas.common import Row
+from labelwright.files import digest_of
+from labelwright.schemas.common import Row, Schema
+from labelwright.settings import Settings
 from labelwright.student import Passage, Student
 
+if TYPE_CHECKING:
+    from trainer.selection.chooser import Chooser as Chooser
+
 Result = TypeVar("Result")
+# How sure a student is that all of an output is right, and that output.
+Answer = tuple[float, Any]
 
 
 @contextmanager
@@ -30,9 +37,11 @@ class LoadedStudent:
 
     def __init__(self, folder: Path) -> None:
         with using_trainer():
+            from trainer.model_folder import MANIFEST, current
             from trainer.students import load_student
 
             self._student = load_student(folder)
+        self.digest = digest_of(current(folder) / MANIFEST)
         self.manifest = self._student.manifest
         # One thread, since a student need not be safe in several, and its runtime already uses every core.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="student")
@@ -40,6 +49,13 @@ class LoadedStudent:
     async def run(self, work: Callable[[Student], Result]) -> Result:
         """Off the event loop, so that calls go on meanwhile."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._student)
+
+    def answers(self, texts: Sequence[str]) -> list[Answer]:
+        """Of a student that learned from a table."""
+        from trainer.inference.scoring import judge, windows
+
+        judged = (judge(self._student, list(map(Passage, window))) for window in windows(texts))
+        return [(sure, each.output(n)) for each in judged for n, sure in enumerate(each.confidence.tolist())]
 
     def require_detector(self) -> None:
         from trainer.inference.reranking import require_detector
@@ -51,3 +67,60 @@ class LoadedStudent:
         from trainer.inference.reranking import rerank
 
         return await self.run(lambda student: list(map(asdict, rerank(student, context, replies))))
+
+
+def learnable_fields(schema: Schema) -> tuple[list[str], list[str]]:
+    """The fields of an output that list their values, as training names them, and the others."""
+    from trainer.data.task_fields import declared_in
+    from trainer.selection.questions import closed_fields
+
+    return list(closed_fields(schema)), [name for name, field in declared_in(schema).items() if not field.options]
+
+
+def values_by_field(schema: Schema) -> dict[str, tuple[bool, set[str]]]:
+    """For each field of an output, whether it is a list, and the values that it may hold, if they are listed."""
+    from trainer.data.task_fields import declared_in
+
+    return {name: (field.is_list, set(map(repr, field.options))) for name, field in declared_in(schema).items()}
+
+
+def differ(outputs: Sequence[Any], schema: Schema) -> bool:
+    """In any field that can be learned."""
+    from trainer.selection.questions import Question
+
+    return any(len({*question.classes(outputs).tolist()}) > 1 for question in Question.all_of(schema))
+
+
+def chooser(texts: Mapping[int, str], schema: Schema, settings: Settings, cache: Path) -> "Chooser":
+    from trainer.selection.chooser import Chooser
+
+    return Chooser(texts, schema, settings, cache)
+
+
+def require_room_for_model(folder: Path) -> None:
+    from trainer.model_folder import ModelFolder
+
+    ModelFolder(folder, "train_table", []).check()
+
+
+def train(
+    labels: Path, folder: Path, texts: Sequence[str], fields: Sequence[str], held_out: list[Row], settings: Settings
+) -> LoadedStudent:
+    """On an output of a run, with its reviews, but for the texts of `held_out`."""
+    from trainer.api import train
+
+    train(labels, folder, text=texts, label=fields, held_out=held_out, labelled_by=settings.llm.model, config=settings)
+    return LoadedStudent(folder)
+
+
+def certified_cutoff(
+    others: Sequence[float], sample: Sequence[tuple[float, bool]], agreement: float
+) -> tuple[float, float | None]:
+    """The bound's confidence, and any cutoff. `sample` has how sure the student was, and whether it agreed."""
+    import numpy as np
+
+    from trainer.inference.certify import RISK, certify
+
+    sureness, agrees = np.array([row[0] for row in sample]), np.array([row[1] for row in sample], bool)
+    certificate = certify(np.array(others), sureness, agrees, list(map(str, range(len(sample)))), agreement)
+    return 1 - RISK, certificate.cutoff if certificate else None

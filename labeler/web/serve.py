@@ -19,7 +19,7 @@ from labeler.web.jobs.scheduler import open_scheduler
 from labeler.web.jobs.store import Store
 from labeler.web.review.routes import mount
 from labeler.web.routes import add_routes
-from labeler.web.sandbox.catalogue import allowed_budget, configured_tasks
+from labeler.web.sandbox.catalogue import allowed_budget, configured_students, configured_tasks
 from labelwright.errors import InputError
 from labelwright.settings import Settings
 from labelwright.terminal import notice, warn
@@ -32,7 +32,8 @@ def serve(settings: Settings, config_folder: Path, state: Path, host: str, port:
     if settings.run.batch:
         raise InputError("the service makes live calls only. Take `run.batch` out of its config.")
     store, tasks = Store(state), configured_tasks(settings, config_folder)
-    with store.owned(), open_scheduler(store, settings) as scheduler:
+    students = configured_students(settings, config_folder, tasks)
+    with store.owned(), open_scheduler(store, settings, students) as scheduler:
         allowed_budget(None, settings)
         token = given_token() or store.token()
         with closing(Intake(ServerConfig(settings, tasks), scheduler)) as intake:

@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from labeler.engine.cost.ledger import Ledger
@@ -99,7 +99,11 @@ class Attempt:
             plan = Plan.of_source(FairTask(task), self._folder.source(len(log.offsets)), finished=finished)
             watching = ticking(partial(self._watch, log, engine), partial(until_next, TICK_SECONDS))
             observers = [lambda _: watching, StatusFile(files, status, engine, seconds=None).observe]
-            run = await Runner(engine, settings).run(plan, log, observers)
+            runner, student = Runner(engine, settings), self._shared.students.get(self._record.task)
+            # The job's task is as it was submitted, which may be older than the student's.
+            if student and not student.certificate.difference_from(task):
+                plan = _taking_back(await student.routed(plan, runner, []), log)
+            run = await runner.run(plan, log, observers)
         finally:
             await engine.close()
         await asyncio.to_thread(self._folder.write_ending, run)
@@ -146,6 +150,13 @@ class Attempt:
         metrics.dollars.inc(spend.usd - before.spend.usd)
         metrics.tokens.labels("input").inc(spend.input_tokens - before.spend.input_tokens)
         metrics.tokens.labels("output").inc(spend.output_tokens - before.spend.output_tokens)
+
+
+def _taking_back(plan: Plan, log: ResultLog) -> Plan:
+    """A row that the student answered before a resume is labelled again, if the student may no longer answer it."""
+    student, finished = plan.student, plan.finished
+    assert student and finished
+    return replace(plan, finished=lambda n: None if log.by_student[n - 1] and not student(n) else finished(n))
 
 
 def _tally(log: ResultLog, ledger: Ledger) -> Counts:

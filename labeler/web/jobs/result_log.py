@@ -15,6 +15,7 @@ from labeler.runs.runner import Sink
 from labeler.web.jobs.metrics import Metrics
 from labelwright.errors import cannot_write
 from labelwright.files import atomic_write, json_line
+from labelwright.schemas.label_line import BY_STUDENT
 from labelwright.schemas.status import Status
 
 _BUFFER_BYTES = 2**16
@@ -28,6 +29,7 @@ class ResultLog(Sink):
         # The status and the reason of each failed row, by position.
         self.failures: dict[int, tuple[str, str]] = {}
         self.reasons: Counter[str] = Counter()
+        self.by_student = bytearray(total)
         self.done = self.end = 0
         self._unwritten = bytearray()
         self._file = path.open("ab", buffering=0)
@@ -70,6 +72,7 @@ class ResultLog(Sink):
         self.done += self.offsets[position] < 0
         self.offsets[position] = self.end
         self.end += length
+        self.by_student[position] = record.get("by") == BY_STUDENT
         if earlier := self.failures.pop(position, None):
             self.reasons -= Counter([earlier[1]])
         if (status := record["status"]) != "ok":

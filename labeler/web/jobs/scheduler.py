@@ -2,13 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from starlette.exceptions import HTTPException
 
+from labeler.distil.cascade import Cascade
 from labeler.engine.process import new_loop
 from labeler.web.jobs.job import Job, no_such_job
 from labeler.web.jobs.shared import Shared
@@ -119,12 +120,12 @@ class Scheduler:
 
 
 @contextmanager
-def open_scheduler(store: Store, settings: Settings) -> Iterator[Scheduler]:
+def open_scheduler(store: Store, settings: Settings, students: Mapping[str, Cascade]) -> Iterator[Scheduler]:
     loop = new_loop()
 
     async def make() -> Scheduler:
         loop.set_default_executor(ThreadPoolExecutor(_FILE_THREADS))
-        scheduler = Scheduler(Shared(store, settings))
+        scheduler = Scheduler(Shared(store, settings, students))
         await scheduler.connect()
         return scheduler
 

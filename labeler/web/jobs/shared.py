@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 
+from labeler.distil.cascade import Cascade
 from labeler.engine.calls import Unit
 from labeler.engine.pacing.gate import Gate
 from labeler.engine.process import sockets_allowed
@@ -23,7 +25,8 @@ _FILES_A_JOB = 32
 class Shared:
     """What all jobs use. Create it on the engine's loop."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, students: Mapping[str, Cascade]) -> None:
+        self.students = students
         self.store, self.settings, self.metrics = store, settings, Metrics()
         self.slots = asyncio.Semaphore(max(1, min(_MOST_RUNNING, sockets_allowed(_MOST_FILES) // _FILES_A_JOB)))
         self._gates: dict[str, Gate] = {}
@@ -57,6 +60,9 @@ class FairTask(Task):
         self._task, self.options = task, task.options
         self._rests_until = 0.0
         self._queue = asyncio.Lock()
+
+    def check(self, row: Row) -> None:
+        self._task.check(row)
 
     async def label(self, row: Row, ask: Ask) -> Labelled:
         began: float | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from labeler.distil.cascade import Cascade
 from labeler.engine.cost.tariff import tariff_for
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import build_task, read_definition
@@ -46,6 +47,17 @@ def configured_tasks(settings: Settings, folder: Path) -> dict[str, Definition]:
     for definition in tasks.values():
         build_task(definition, settings)
     return tasks
+
+
+def configured_students(settings: Settings, folder: Path, tasks: Mapping[str, Definition]) -> dict[str, Cascade]:
+    """By their tasks' names. Only the config names a folder: a caller never can."""
+    students = {}
+    for name, path in settings.service.students.items():
+        if name not in tasks:
+            raise InputError(f"service.students: '{name}' is not in service.tasks. Add its task file there.")
+        students[name] = Cascade((folder / path).absolute(), is_shared=True)
+        students[name].require_fit(build_task(tasks[name], settings), settings)
+    return students
 
 
 def choose(task: Any, configured: Mapping[str, Definition]) -> Chosen:

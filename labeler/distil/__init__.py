@@ -1,0 +1,1 @@
+"""The loop from a raw table to a certified student, and that student in front of the LLM."""

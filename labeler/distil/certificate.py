@@ -1,0 +1,94 @@
+"""What a student has been shown to do, and for which task. It lies in the student's folder."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationError
+
+from labeler.runs.students import values_by_field
+from labeler.tasks.own.step import OwnOptions
+from labeler.tasks.task import Task
+from labelwright.errors import InputError, describe_problems
+from labelwright.files import write_json
+from labelwright.schemas.common import Schema
+
+FILE = "certificate.json"
+
+
+class Certificate(BaseModel):
+    """Of `sample` random rows, the student was `cutoff` sure of `checked`, and gave the LLM's label to `agreed`.
+
+    So, at `confidence`, it agrees on at least `agreement` of such rows. With no `cutoff`, nothing could be certified.
+    """
+
+    version: Literal[1] = 1
+    # Digests: of the student's manifest, and of the task's prompts and examples.
+    student: str
+    prompts: str
+    output_schema: dict[str, Any]
+    teacher: str
+    # The columns that the student reads, and the seed of the texts' random order.
+    texts: list[str]
+    seed: int
+    agreement: float = Field(gt=0, lt=1)
+    confidence: float
+    sample: int
+    cutoff: float | None = None
+    checked: int = 0
+    agreed: int = 0
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            return cls.model_validate_json((folder / FILE).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            inner = folder / "model"
+            advice = f"Give {inner}." if (inner / FILE).is_file() else "Give a `model` folder of `labeler distil`."
+            raise InputError(f"{folder} holds no certified student (no {FILE}). {advice}") from None
+        except ValidationError as error:
+            raise InputError(
+                f"{folder / FILE} is damaged or from a newer Labelwright ({describe_problems(error)}). "
+                "Upgrade, or run `labeler distil` again."
+            ) from None
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / FILE, self.model_dump())
+
+    def difference_from(self, task: Task) -> str | None:
+        """What makes it another task than the student's, if anything does."""
+        if not isinstance(task.options, OwnOptions):
+            return "kind"
+        if _meaning(task.output_schema() or {}) != _meaning(self.output_schema):
+            return "schema"
+        return "prompt or examples" if prompts_digest(task) != self.prompts else None
+
+
+def _meaning(schema: Schema) -> tuple[object, set[str]]:
+    """Its fields, their values and its descriptions: the same from a Pydantic class as from a file."""
+    return values_by_field(schema), set(_descriptions(schema))
+
+
+def _descriptions(part: Any) -> Iterator[str]:
+    for key, inner in part.items() if isinstance(part, dict) else enumerate(part if isinstance(part, list) else ()):
+        yield from [inner] if key == "description" and isinstance(inner, str) else _descriptions(inner)
+
+
+def prompts_digest(task: Task) -> str:
+    """The same from a file as from Python. Caps, votes and masking do not change what is asked."""
+    options = task.options
+    assert isinstance(options, OwnOptions)
+    steps = [[(s.system or "").split(), (s.user or "").split(), s.examples or []] for s in options.steps or [options]]
+    return hashlib.sha256(json.dumps(steps, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def agrees(students: Any, llms: Any) -> bool:
+    """On every field that the student gives. A list holds labels, in any order."""
+    if isinstance(students, dict):
+        given = llms if isinstance(llms, dict) else {}
+        return all(agrees(value, given.get(name)) for name, value in students.items())
+    if isinstance(students, list):
+        return all(item in students for item in llms or ()) and all(item in (llms or ()) for item in students)
+    return bool(students == llms)

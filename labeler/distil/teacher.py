@@ -1,0 +1,119 @@
+"""The LLM as the loop sees it: it labels a pool's rows, by their keys, within a limit on its calls."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labeler.distil.pool import Pool
+from labeler.engine.questions import RowLimit
+from labeler.runs.plan import Plan
+from labeler.runs.runner import Observer, Run, Runner, Sink
+from labeler.tasks.own.step import OwnOptions
+from labeler.tasks.task import Row
+
+# A second try, and as many again for a model whose reasoning used up a reply.
+_MOST_TRIES = 4
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A row's label line, and what it took, whichever run paid for that. `usd` is None where the price is unknown."""
+
+    line: Row
+    calls: int
+    usd: float | None
+
+    @property
+    def is_ok(self) -> bool:
+        return bool(self.line["status"] == "ok")
+
+
+class Teacher(Sink):
+    """Every call of a row counts, its votes and second tries too. Each row gets an allowance before it is asked, so
+    that calls in flight cannot pass the limit, and timing decides nothing.
+    """
+
+    def __init__(self, plan: Plan, pool: Pool, limit: int) -> None:
+        self._plan, self._pool, self._limit = plan, pool, limit
+        options = plan.task.options
+        assert isinstance(options, OwnOptions)
+        votes = [step.votes for step in options.steps or [options]]
+        calls = sum(votes[:-1]) + max(votes[-1], options.votes)
+        self._most_calls = options.max_calls or _MOST_TRIES * calls
+        self.calls_a_row = min(calls, self._most_calls)
+        self.answers: dict[int, Answer] = {}
+        self._calls: dict[int, int] = {}
+        # What each row has been allowed since this command began.
+        self._allowed: dict[int, int] = {}
+        self._asking: dict[int, tuple[int, RowLimit]] = {}
+
+    @property
+    def calls(self) -> int:
+        return sum(self._calls.values())
+
+    @property
+    def room(self) -> int:
+        """How many more rows the limit allows."""
+        return max(0, self._limit - self.calls) // self.calls_a_row
+
+    def outputs(self, keys: Iterable[int]) -> dict[int, Any]:
+        """Of those that have a label."""
+        answers = ((key, self.answers.get(key)) for key in keys)
+        return {key: answer.line["output"] for key, answer in answers if answer and answer.is_ok}
+
+    async def recall(self, keys: Iterable[int], runner: Runner) -> None:
+        """Takes what the journal holds of them, and pays for nothing."""
+        await self._run({key: RowLimit(None, None, makes_no_call=True) for key in self._unlabelled(keys)}, runner)
+
+    async def ask(self, keys: Iterable[int], runner: Runner, observers: Sequence[Observer], title: str) -> None:
+        """As many of them as the limit allows, in order. A row that failed is tried again as `labeler run` would."""
+        keys = [key for key in self._unlabelled(keys) if self._allowed.get(key, 0) < self._most_calls]
+        room, allowed = self._limit - self.calls, {}
+        for key in keys:
+            if (more := max(0, self.calls_a_row - self._calls.get(key, 0))) <= max(0, room):
+                allowed[key], room = self._calls.get(key, 0) + more, room - more
+        if not allowed:
+            return
+        each, extra = divmod(max(0, room), len(allowed))
+        limits = {}
+        for place, (key, least) in enumerate(allowed.items()):
+            calls = min(self._most_calls, least + each + (place < extra))
+            set_by = "max_calls" if calls == self._plan.task.options.max_calls else "--max-labels"
+            if calls > self._allowed.get(key, 0):
+                limits[key] = RowLimit(calls, self._plan.task.options.max_row_tokens, set_by=set_by)
+                self._allowed[key] = calls
+        if limits:
+            await self._run(limits, runner, observers, title)
+
+    async def write(self, sink: Sink, runner: Runner) -> Run:
+        """Gives the sink every line so far, as if one run had made them."""
+        lines = {self._pool.row(key)[0]: answer.line for key, answer in self.answers.items()}
+        for number, line in lines.items():
+            sink.add(number, line)
+        plan = replace(self._plan_of(list(self.answers)), finished=lambda number: lines[number]["status"])
+        return await runner.run(plan, sink)
+
+    def add(self, number: int, line: Row) -> None:
+        key, limit = self._asking[number]
+        self._calls[key] = limit.calls
+        if line["status"] != "pending":
+            self.answers[key] = Answer(line, limit.calls, limit.usd)
+
+    def _unlabelled(self, keys: Iterable[int]) -> list[int]:
+        return [key for key in keys if not (key in self.answers and self.answers[key].is_ok)]
+
+    def _plan_of(self, keys: Sequence[int]) -> Plan:
+        return replace(self._plan, rows=lambda: map(self._pool.row, keys), total=len(keys))
+
+    async def _run(
+        self, limits: dict[int, RowLimit], runner: Runner, observers: Sequence[Observer] = (), title: str = ""
+    ) -> None:
+        self._asking = {self._pool.row(key)[0]: (key, limit) for key, limit in limits.items()}
+
+        # A batch goes over the rows more than once, and each time a row counts its calls from the start.
+        def limit_of(number: int) -> RowLimit:
+            key, _ = self._asking[number]
+            self._asking[number] = key, replace(limits[key])
+            return self._asking[number][1]
+
+        await runner.run(replace(self._plan_of(list(limits)), title=title, limit_of=limit_of), self, observers)

@@ -1,0 +1,1 @@
+"""Which rows are worth a label: a quick model on cached embeddings of the pool, and the choices made with it."""

@@ -1,0 +1,72 @@
+"""A stand-in for the student that is fitted in seconds: linear models of the texts' embeddings and of their n-grams."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
+
+from trainer.selection.questions import Classes
+from trainer.students.classifier.encoders import Floats
+from trainer.students.classifier.ngrams import _blocks, _vectorizer
+
+_TEXTS_AT_ONCE = 2000
+_NGRAM_WEIGHT = 4
+
+
+class Features(NamedTuple):
+    dense: Floats
+    words: Any
+
+    def of(self, rows: Classes) -> "Features":
+        return Features(self.dense[rows], self.words[rows])
+
+
+class Featurizer:
+    """Fitted on texts with no labels."""
+
+    def __init__(self, texts: Sequence[str], vectors: Floats, layers: int) -> None:
+        self._centre, self._layers = vectors.mean(axis=0), layers
+        self._vectorizers = [
+            _vectorizer(n, min_df=min(2, len(texts)), dtype=np.float32).fit(block)
+            for n, block in enumerate(_blocks([texts]))
+        ]
+
+    def features(self, texts: Sequence[str], vectors: Floats) -> Features:
+        parts = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            blocks = zip(self._vectorizers, _blocks([texts[start : start + _TEXTS_AT_ONCE]]), strict=True)
+            parts.append(normalize(sparse.hstack([each.transform(block) for each, block in blocks], "csr")))
+        return Features(self.dense(vectors), sparse.vstack(parts, "csr"))
+
+    def dense(self, vectors: Floats) -> Floats:
+        """Of length 1, with each layer counting alike."""
+        by_layer = np.split(vectors - self._centre, self._layers, axis=1)
+        return np.asarray(np.hstack([normalize(each) for each in by_layer]) / self._layers**0.5, np.float32)
+
+
+def logits_of(known: Features, classes: Classes, count: int, new: Features) -> Floats:
+    """For each new row and each of `count` classes. One that no known row has gets minus infinity.
+
+    Classes weigh alike however few their rows, which finds more of a rare one.
+    """
+    seen, logits = np.unique(classes), np.full((len(new.dense), count), -np.inf, np.float32)
+    if len(seen) < 2:
+        logits[:, seen] = 0
+        return logits
+    by_sense = LogisticRegression(C=2 if len(seen) == 2 else 20, class_weight="balanced", tol=1e-3, max_iter=60)
+    by_words = LinearSVC(C=0.3, class_weight="balanced", tol=0.1, dual=True, random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        by_sense.fit(known.dense, classes)
+        by_words.fit(known.words, classes)
+    found = new.dense @ by_sense.coef_.T.astype(np.float32) + by_sense.intercept_
+    found += _NGRAM_WEIGHT * (new.words @ by_words.coef_.T.astype(np.float32) + by_words.intercept_)
+    logits[:, seen] = found if len(seen) > 2 else np.hstack([-found, found]) / 2
+    return logits
