@@ -26,7 +26,10 @@ _FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"\{?# ([\w/]+\.\w+)( #\})?\n")
 _FILE_TOOLS = ("cat", "echo", "cp", "touch")
 _URL = re.compile(r"https?://[\w.:@-]+")
-_SLOW = re.compile(r"^trainer |^from trainer |^python benchmarks/|run rerank|--ray |local:|data/triage/", re.MULTILINE)
+_SLOW = re.compile(
+    r"^trainer |^from trainer |^python benchmarks/|run rerank|^labeler distil |--student |--ray |local:|data/triage/",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)

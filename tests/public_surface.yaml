@@ -9,10 +9,10 @@ python_names:
   labeler.LabelwrightError: [exit_status]
   await labeler.alabel(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
-    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed]
+    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
   labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
     max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
-    budget, timeout, batch, cancel_batches, dry_run, retry_failed]
+    budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
   trainer: [Candidate, Detector, Model, Prediction, Predictions, TablePrediction, load, train]
   trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
     group=None, schema=None, held_out=None, labelled_by=None, encoding=None, seed=None, config=None]
@@ -40,7 +40,12 @@ commands:
     --votes X, --mask, --ray X, --workers X, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X,
     --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
     --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
-    --checkpoints X]
+    --checkpoints X, --student X, --sample X]
+  labeler distil: [--config X, 1. TASK (required), --input X (required), --output-dir/--output_dir X (required),
+    --max-labels/--max_labels X, --agreement X, --seed X, --encoding X, --set X, --votes X, --mask, --model X,
+    --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct,
+    --concurrency X, --rpm X, --tpm X, --budget X, --timeout X, --dry-run/--dry_run, --batch,
+    --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
   labeler status: [--config X, 1. JOB, --checkpoints X]
   labeler export: [--config X, 1. JOB, --checkpoints X, --input X, --output X (required), --encoding X, --step X,
     --step=synth, --step=turns, --step=judge]
@@ -110,7 +115,7 @@ config_keys:
   config.llm.pool.*: [base_url, key_env]
   config.run: [concurrency, rpm, tpm, budget, timeout, patience, attempts, backoff, max_failed_share, failure_streak,
     batch, batch_poll, cancel_batches]
-  config.service: [tasks, retention_days, max_upload_mib]
+  config.service: [tasks, students, retention_days, max_upload_mib]
   config.prices.*: [input, output, cached_input, cache_write]
   config.labels.*: [name, definition, inject, share, turns, premise, control, critical]
   config.sample: [size]

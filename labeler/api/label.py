@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 from labeler.api.rows import as_frame, is_frame, json_safe, rows_of
 from labeler.api.thread import PythonJob
 from labeler.runs.job import Mode
+from labeler.runs.runner import Front
 from labeler.runs.state.files import JobFiles
 from labeler.runs.state.memory import recall, remembered, stays_masked
 from labeler.runs.task_run import Generating
@@ -64,6 +66,10 @@ class _Keywords(_TaskKeys, total=False):
     retry_failed: bool
 
 
+class _LabelKeywords(_Keywords, total=False):
+    student: str | PathLike[str] | None
+
+
 class _SectionKeys(TypedDict, total=False):
     quotas: Mapping[str, Sequence[Any] | Mapping[Any, float]]
     draw: Mapping[str, Sequence[Any] | Mapping[Any, float]]
@@ -80,7 +86,7 @@ class _GenerateKeywords(_Keywords, _SectionKeys, total=False):
     seed: int
 
 
-def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywords]) -> Any:
+def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_LabelKeywords]) -> Any:
     """Label dicts, strings or a pandas DataFrame. Calling it again resumes, and pays only for what is new.
 
     `schema` is a Pydantic class or a JSON Schema. The keywords are a task file's keys, such as
@@ -93,7 +99,7 @@ def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywor
     return _result(_waited_for(_job(rows, schema, keywords)), rows)
 
 
-async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_Keywords]) -> Any:
+async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_LabelKeywords]) -> Any:
     """`label`, for async code. When it is cancelled, it first saves the calls in flight."""
     return _result(await _awaited(_job(rows, schema, keywords)), rows)
 
@@ -149,7 +155,7 @@ def _result(job: PythonJob, rows: Iterable[Any]) -> Any:
 def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count: Any = _LABELLING) -> PythonJob:
     """With a `count` of rows to generate, `given` are their seeds."""
     generating = None if count is _LABELLING else _generation(count)
-    function, known = ("generate", _GenerateKeywords) if generating else ("label", _Keywords)
+    function, known = ("generate", _GenerateKeywords) if generating else ("label", _LabelKeywords)
     for key in keywords.keys() - known.__annotations__.keys():
         raise TypeError(f"{function}() takes no keyword {key!r}. {_advice(key, known.__annotations__)}")
     if not (schema is None or isinstance(schema, Mapping) or _is_model(schema)):
@@ -180,7 +186,24 @@ def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count
         task = OwnTask(definition, settings, keeps_instances=True)
     if task.options.mask and (unmasked := rows):
         rows = [row for _, row in masked(lambda: (("", row) for row in unmasked))]
-    return PythonJob(task, rows, files, memory, settings, Mode.of(keywords), generating)
+    front = _student(expand_home(folder), schema) if (folder := options.get("student")) else None
+    if front:
+        front.require_fit(task, settings)
+    return PythonJob(task, rows, files, memory, settings, Mode.of(keywords), front, generating)
+
+
+def _student(folder: Path, schema: Schema) -> Front:
+    from labeler.distil.cascade import Cascade
+
+    return Cascade(folder, partial(_instance, schema)) if isinstance(schema, type) else Cascade(folder)
+
+
+def _instance(model: type[BaseModel], output: Any) -> BaseModel:
+    """Of a student's output, which has None for free text, and which validators cannot check against its row."""
+    try:
+        return model.model_validate(output, by_name=True)
+    except Exception:
+        return model.model_construct(**dict.fromkeys(model.model_fields) | output)
 
 
 def _generation(count: Any) -> Generating:

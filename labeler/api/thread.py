@@ -11,7 +11,7 @@ from pathlib import Path
 from labeler.runs.equal_rows import CountingEqualRows
 from labeler.runs.job import Job, Mode, open_job
 from labeler.runs.plan import Plan
-from labeler.runs.runner import InRounds, Run, Sink
+from labeler.runs.runner import Front, InRounds, Run, Sink
 from labeler.runs.state.files import JobFiles, Memory
 from labeler.runs.task_run import Generating
 from labeler.tasks.sources import Source
@@ -46,12 +46,13 @@ class PythonJob:
         memory: Memory,
         settings: Settings,
         mode: Mode,
+        front: Front | None = None,
         generating: Generating | None = None,
     ) -> None:
         """With `generating`, the rows are seeds, or None."""
         self._memory, self._generating = memory, generating
         self.task, self._rows, self._files, self._settings, self._mode = task, rows, files, settings, mode
-        self._sink = _InMemory()
+        self._sink, self._front = _InMemory(), front
         self._end: Future[None] = Future()
         self._end.set_running_or_notify_cancel()  # So that cancelling a wait for it does not cancel it.
         self._error: BaseException | None = None
@@ -121,7 +122,7 @@ class PythonJob:
             self._running = asyncio.get_running_loop(), job
             if self._is_interrupted:
                 raise Interrupted
-            run = await job.runner.run(plan, self._sink if self._generating else counting, job.observers)
+            run = await job.runner.run(plan, self._sink if self._generating else counting, job.observers, self._front)
         if (summary := run.summary or counting.note) and not self._mode.dry_run:
             notice(summary)
         if run.failure and not self._mode.dry_run:  # Raising would take the good rows away from the caller.

@@ -59,6 +59,7 @@ _LAYOUT = {
 
 _count = number(int, "a whole number above 0", lambda value: value > 0)
 _positive = number(float, "a number above 0", lambda value: value > 0)
+_share = number(float, "a share above 0 and below 1, such as 0.95", lambda value: 0 < value < 1)
 _days = number(float, "a number of days, such as 30", lambda value: value >= 0)
 _dollars = number(float, "a number of dollars, such as 2 or 0.50", lambda value: value >= 0)
 _port = number(int, "a port from 0 to 65535", lambda value: 0 <= value <= 65535)
@@ -84,6 +85,7 @@ def program() -> Program:
     )
     _add_first_commands(labeler)
     _add_run(labeler.add("run", "label the rows of a file, with a built-in task or your own"))
+    _add_distil(labeler.add("distil", "label the rows that teach most, then train and certify a small model"))
     _add_job_commands(labeler)
     _add_review_commands(labeler)
     _add_scoring_commands(labeler)
@@ -102,7 +104,9 @@ def _add_first_commands(labeler: Program) -> None:
     _add_model(demo)
 
     init = labeler.add("init", "write a working example, or copy a built-in task to edit")
-    init.add_argument("task", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)} (default: the example)")
+    init.add_argument(
+        "task", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)}, distil (default: the example)"
+    )
     where = "where to write (default: TASK, or here for the example)"
     init.add_argument("folder", nargs="?", type=folder, metavar="DIR", help=where)
 
@@ -114,13 +118,33 @@ def _add_run(run: Command) -> None:
     add_flag(run, "rows", "generate N distinct rows; the input, if any, holds their seeds", type=_count, metavar="N")
     add_seed(run)
     add_encoding(run)
+    add_folder(run, "student", "a model of `labeler distil`, which answers the rows that it is sure of")
+    _add_task_changes(run)
+    add_flag(run, "ray", "spread the rows over a Ray cluster: HOST:PORT, auto or local", metavar="ADDRESS")
+    add_flag(run, "workers", "with --ray (default: one for each CPU of the cluster)", type=_count, metavar="N")
+    trial = _add_calls(run).add_mutually_exclusive_group()
+    add_flag(trial, "sample", "try N rows drawn at random, which the full run reuses", type=_count, metavar="N")
+    _add_limit(trial)
+
+
+def _add_distil(distil: Command) -> None:
+    distil.add_argument("task", type=user_path, metavar="TASK", help="a task file whose schema lists its labels")
+    add_file(distil, "input", f"the pool: {FORMATS}; - is standard input", required=True)
+    add_folder(distil, "output_dir", "for the model, the labels and the report", required=True)
+    add_flag(distil, "max_labels", "the most calls, in all (default: 4000)", type=_count, default=4000, metavar="N")
+    agreement = "with the LLM, on the rows that the student answers (default: 0.95)"
+    add_flag(distil, "agreement", agreement, type=_share, default=0.95, metavar="SHARE")
+    add_seed(distil)
+    add_encoding(distil)
+    _add_task_changes(distil)
+    _add_calls(distil)
+
+
+def _add_task_changes(run: Command) -> None:
     change = "change a key of the task file; dots reach inside, and the value is YAML; may be repeated"
     add_flag(run, "set", change, type=_assignment, action="append", default=[], metavar="KEY=VALUE")
     add_flag(run, "votes", "ask N times; the majority's share is the confidence", type=_count, metavar="N")
     add_switch(run, "mask", "mask personal details; the job stays masked until --set mask=false")
-    add_flag(run, "ray", "spread the rows over a Ray cluster: HOST:PORT, auto or local", metavar="ADDRESS")
-    add_flag(run, "workers", "with --ray (default: one for each CPU of the cluster)", type=_count, metavar="N")
-    _add_calls(run)
 
 
 def _add_job_commands(labeler: Program) -> None:
@@ -206,19 +230,23 @@ def _add_esconv(command: Command, name: str, paths: dict[str, str]) -> None:
     if name in ("turns", "all"):
         add_switch(command, "no_summary", "skip the summaries and their cost")
     if name not in ("sample", "split"):
-        _add_calls(command)
+        _add_limit(_add_calls(command))
 
 
-def _add_calls(command: Command) -> None:
+def _add_calls(command: Command) -> Flags:
     _add_provider(command)
     run = command.add_argument_group("run")
     add_switch(run, "dry_run", "show the first prompt and an estimate; make no call")
-    add_flag(run, "limit", "try N rows, which the full run reuses", type=_count, metavar="N")
     # None when left out, so that the config decides.
     add_flag(run, "batch", "use the Batch API: half price, up to 24 h a round", action="store_true", default=None)
     add_flag(run, "cancel_batches", "cancel open batches, keeping what is done", action="store_true", default=None)
     add_switch(run, "retry_failed", "also ask again for invalid, refused and too_long rows")
     _add_checkpoints(run)
+    return run
+
+
+def _add_limit(flags: Flags) -> None:
+    add_flag(flags, "limit", "try the first N rows, which the full run reuses", type=_count, metavar="N")
 
 
 def _add_provider(command: Command) -> None:

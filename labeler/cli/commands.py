@@ -5,9 +5,11 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from labeler.engine.process import run_to_end
 from labeler.runs.job import Mode
+from labeler.runs.runner import Front
 from labeler.runs.state.identity import find_jobs, with_checkpoints_of
 from labeler.runs.task_run import Generating, run_task
 from labelwright.errors import InputError, missing_extra
@@ -21,7 +23,7 @@ def carry_out(arguments: Namespace) -> None:
     flags = {f"{section}.{name}": given.get(name) for section, names in FLAG_SECTIONS.items() for name in names}
     flags |= {"seed": given.get("seed"), "turns.summary": False if given.get("no_summary") else None}
     settings = load_settings(arguments.config, flags, calls_model="model" in given)
-    if task_file := given.get("job") or (arguments.command == "run" and arguments.task):
+    if task_file := given.get("job") or (arguments.command in ("run", "distil") and arguments.task):
         settings = with_checkpoints_of(Path(task_file), settings)
     _COMMANDS[arguments.command](arguments, settings)
 
@@ -33,21 +35,43 @@ def _late(module: str, function: str) -> Callable[[Namespace, Settings], None]:
 def _run(arguments: Namespace, settings: Settings) -> None:
     if str(arguments.task) == settings.job and not arguments.task.is_file():
         raise InputError(f"{settings.job}'s steps are commands of their own: see `labeler all --help`.")
-    changes = {key: parse_setting(key, text) for key, text in arguments.set}
-    changes |= {flag: value for flag in ("mask", "votes") if (value := getattr(arguments, flag))}
+    changes = _changes(arguments)
     files = arguments.input, arguments.encoding, arguments.output
     if not (arguments.input or arguments.rows):
         raise InputError("give --input, the rows to label, or --rows N, to generate that many.")
     if arguments.rows and arguments.ray:
         raise InputError("--rows runs on one machine. Leave out --ray.")
+    if arguments.rows and arguments.student:
+        raise InputError("a student labels rows, and cannot write them. Leave out --student or --rows.")
+    front = _student(arguments.student) if arguments.student else None
     generating = _generation(arguments.rows) if arguments.rows else None
-    run_to_end(run_task(arguments.task, changes, *files, settings, Mode.of(vars(arguments)), generating=generating))
+    run_to_end(run_task(arguments.task, changes, *files, settings, Mode.of(vars(arguments)), front, generating))
 
 
 def _generation(rows: int) -> Generating:
     from labeler.generation.plan import Generation
 
     return Generation(rows)
+
+
+def _changes(arguments: Namespace) -> dict[str, Any]:
+    """To the task file's keys."""
+    changes = {key: parse_setting(key, text) for key, text in arguments.set}
+    return changes | {flag: value for flag in ("mask", "votes") if (value := getattr(arguments, flag))}
+
+
+def _student(folder: Path) -> Front:
+    from labeler.distil.cascade import Cascade
+
+    return Cascade(folder)
+
+
+def _distil(arguments: Namespace, settings: Settings) -> None:
+    from labeler.distil.job import Order, distil
+
+    files = arguments.input, arguments.encoding, arguments.output_dir
+    order = Order(arguments.task, _changes(arguments), *files, arguments.max_labels, arguments.agreement)
+    distil(order, settings, Mode.of(vars(arguments)))
 
 
 def _convert(arguments: Namespace, settings: Settings) -> None:
@@ -105,6 +129,7 @@ _COMMANDS: dict[str, Callable[[Namespace, Settings], None]] = {
     "demo": _late("demo", "run_demo"),
     "init": _late("init", "run_init"),
     "run": _run,
+    "distil": _distil,
     "convert": _convert,
     "status": _status,
     "export": _export,

@@ -34,6 +34,8 @@ class Plan:
     total: int
     step: str = STEP
     is_limited: bool = False
+    # Limited to rows that were drawn at random.
+    is_sample: bool = False
     # Enough to make the same requests again, for the status file.
     recipe: dict[str, Any] = field(default_factory=dict)
     # Gives the status of a row that the sink has from an earlier run, and that is not to be labelled again.
@@ -68,7 +70,11 @@ class Plan:
             return self
         chance = random.Random(seed)
         drawn = set(heapq.nsmallest(count, range(1, self.total + 1), key=lambda _: chance.random()))
-        return replace(self, rows=lambda: (row for row in self.rows() if row[0] in drawn), total=count, is_limited=True)
+
+        def rows() -> Iterator[Numbered]:
+            return (row for row in self.rows() if row[0] in drawn)
+
+        return replace(self, rows=rows, total=count, is_limited=True, is_sample=True)
 
     def work(self, purpose: Purpose) -> Work[Numbered]:
         """As the engine takes it: each row becomes a label line."""

@@ -25,6 +25,7 @@ from labelwright.labels.lines import example_keys, label_checksum
 from labelwright.outputs.lineage import STEPS
 from labelwright.outputs.provenance import Cost, Provenance
 from labelwright.outputs.replacing import Output
+from labelwright.schemas.label_line import BY_STUDENT
 from labelwright.tables import is_json_lines, write_rows
 from labelwright.terminal import notice, share
 
@@ -107,12 +108,13 @@ class FileSink(SpooledSink):
         super().__init__(output, record, folder)
         self.path = path
         self.name = "standard output" if path == STANDARD else str(path)
-        self._checksum = 0
+        self._checksum = self._by_student = 0
 
     def add(self, number: int, line: Row) -> None:
         super().add(number, line)
         if line.get("status") == "ok":
             self._checksum += label_checksum(line.get("id"), line.get("output"))
+            self._by_student += line.get("by") == BY_STUDENT
 
     def write(self, run: Run) -> None:
         if self.path == STANDARD:
@@ -125,7 +127,8 @@ class FileSink(SpooledSink):
             with atomic_write(self.path) as file:
                 file.writelines(self.encoded())
         self._record.label_checksum = self._checksum
-        run.summary = f"Labelled {share(run.tally.statuses['ok'], run.tally.total)} rows: {self.name}"
+        by = f", {share(self._by_student, run.tally.total)} by the student" if run.plan.student else ""
+        run.summary = f"Labelled {share(run.tally.statuses['ok'], run.tally.total)} rows{by}: {self.name}"
         if isinstance(run.plan, InRounds):
             run.summary = run.plan.rounds.summary(run, self.name)
 
@@ -171,6 +174,7 @@ def describe(record: Provenance, run: Run) -> None:
     """Adds to an output's record what only its run can say."""
     llm, spend = run.settings.llm, run.ledger.steps[run.plan.step]
     record.state = "limited" if run.tally.statuses["pending"] else run.state
+    record.is_sample = run.plan.is_sample and not run.failure
     record.model, record.provider = llm.model, llm.provider
     record.parameters = shaping_fields(llm) | ({"max_tokens": llm.max_tokens} if llm.max_tokens else {})
     record.cost = Cost(

@@ -61,7 +61,8 @@ def require_finished(
     digest_now = cache(digest_of)  # A step's outputs all name the same inputs.
     for path, step, record in _lineage(paths):
         otherwise = f" Or, to use it as it is, delete {record_path(path)}." if step == "run" else ""
-        unfinished = record.state != "finished" and not (allow_limited and record.state == "limited")
+        is_usable = record.state == "limited" and (allow_limited or record.is_sample)
+        unfinished = record.state != "finished" and not is_usable
         if unfinished and (path in paths or not allow_outdated):
             problem = _PROBLEMS.get(record.state, "is from a step that did not finish")
             raise InputError(f"{path} {problem}. Run {STEPS[step]} first, to the end.{otherwise}")

@@ -35,6 +35,8 @@ class Provenance(BaseModel):
     version: int = Field(default=VERSION, le=VERSION)
     step: str | None = None
     state: State = "finished"
+    # Whether the rows of a `limited` run were drawn at random, and so are fit to learn from.
+    is_sample: bool = False
     started_at: datetime | None = None
     finished_at: datetime | None = None
     # Tells tasks apart, whatever their prompts and models, so that reviews go to the one that they were made for.

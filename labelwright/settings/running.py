@@ -104,7 +104,7 @@ class Run(Section):
 
 class Service(Section):
     tasks: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], UserPath]
-    students: dict[str, UserPath] = {}
+    students: dict[str, UserPath] = Field(default_factory=dict)
     retention_days: Annotated[float, Field(gt=0, le=36_500)] | None
     max_upload_mib: PositiveInt
 

@@ -1,6 +1,5 @@
 """One vector for each text, from a frozen 8-bit encoder. They are kept on disk, so no text is encoded twice."""
 
-import hashlib
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,34 +13,19 @@ from labelwright.files import atomic_write
 from labelwright.settings import Train
 from labelwright.student import Passage
 from labelwright.terminal import ProgressBar
-from trainer.students.classifier.compiling import compile_encoder
-from trainer.students.classifier.encoders import Encoder, Floats, encoders_for, sides_of, spread
-from trainer.students.classifier.network_training import UntrainedNetwork
+from trainer.students.classifier.encoders import Floats, sides_of
+from trainer.students.classifier.network_training import sentence_network
 
-# A text's start says enough to choose it by, and a long text costs many times as much.
-_MOST_TOKENS = 96
 _SHARD_TEXTS = 512
-_RANGE_TEXTS = 32
-
-
-class _Frozen(UntrainedNetwork):
-    def encoder(self, texts: Sequence[str]) -> tuple[Encoder, str]:
-        """With a digest of its weights, since one name may stand for others tomorrow."""
-        info = self._reader.info
-        info.max_tokens = min(info.max_tokens, _MOST_TOKENS)
-        digest = hashlib.sha256(info.model_dump_json().encode())
-        digest.update(self._full.encoder.layer[-1].output.dense.weight.detach().numpy().tobytes())
-        graph = compile_encoder(self._full, info.layers, self._reader.tokens(spread(texts, _RANGE_TEXTS)).ids)
-        return Encoder(self._reader, graph), digest.hexdigest()[:16]
 
 
 class Embeddings:
-    """By the texts' keys. Of the classifier's encoders for these `texts` it takes the last, which knows sentences."""
+    """By the texts' keys, from an encoder that suits these `texts`."""
 
     def __init__(self, texts: Sequence[str], recipe: Train, folder: Path) -> None:
-        *_, (name, layers) = (encoders_for(texts) if recipe.table_encoders == "auto" else recipe.table_encoders).items()
-        self._encoder, digest = _Frozen(name, layers).encoder(texts)
-        self.layers, self._folder = len(layers), folder / digest
+        network = sentence_network(texts, recipe)
+        self._encoder, digest = network.compiled([texts]), network.digest()
+        self.layers, self._folder = len(self._encoder.reader.info.layers), folder / digest
         for other in {*folder.glob("[0-9a-f]" * len(digest))} - {self._folder}:
             shutil.rmtree(other)
         self._vectors: dict[int, np.ndarray] = {}
@@ -68,6 +52,4 @@ class Embeddings:
         return np.array([self._vectors[key] for key in keys], np.float32)
 
     def of_texts(self, texts: Sequence[str]) -> Floats:
-        ids = self._encoder.reader.tokens(sides_of([Passage(text) for text in texts], has_context=False)[0]).ids
-        parts = (self._encoder.states(ids[start : start + 64]) for start in range(0, len(ids), 64))
-        return np.array([states.mean(axis=0) for part in parts for states in part])
+        return self._encoder.vectors(sides_of([Passage(text) for text in texts], has_context=False)[0])

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 
 from trainer.selection.questions import Classes
 from trainer.students.classifier.encoders import Floats
-from trainer.students.classifier.ngrams import _blocks, _vectorizer
+from trainer.students.classifier.terms import Terms
 
 _TEXTS_AT_ONCE = 2000
 _NGRAM_WEIGHT = 4
@@ -32,16 +32,11 @@ class Featurizer:
 
     def __init__(self, texts: Sequence[str], vectors: Floats, layers: int) -> None:
         self._centre, self._layers = vectors.mean(axis=0), layers
-        self._vectorizers = [
-            _vectorizer(n, min_df=min(2, len(texts)), dtype=np.float32).fit(block)
-            for n, block in enumerate(_blocks([texts]))
-        ]
+        self._terms = Terms.fit([texts])
 
     def features(self, texts: Sequence[str], vectors: Floats) -> Features:
-        parts = []
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            blocks = zip(self._vectorizers, _blocks([texts[start : start + _TEXTS_AT_ONCE]]), strict=True)
-            parts.append(normalize(sparse.hstack([each.transform(block) for each, block in blocks], "csr")))
+        starts = range(0, len(texts), _TEXTS_AT_ONCE)
+        parts = [normalize(self._terms.features([texts[start : start + _TEXTS_AT_ONCE]])) for start in starts]
         return Features(self.dense(vectors), sparse.vstack(parts, "csr"))
 
     def dense(self, vectors: Floats) -> Floats:
