@@ -59,6 +59,11 @@ commands:
     --json]
   labeler convert: [--config X, 1. TASK (required), TASK=grammar, TASK=netconfig, --input X (required), --output X,
     --encoding X, --split X, --split=train, --split=validation, --split=test]
+  labeler generate: [--config X, 1. TASK (required), TASK=netconfig, --input X (required),
+    --output-dir/--output_dir X (required), --seed X, --reword X, --sample X, --model X, --base-url/--base_url X,
+    --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X,
+    --budget X, --timeout X, --dry-run/--dry_run, --batch, --cancel-batches/--cancel_batches,
+    --retry-failed/--retry_failed, --checkpoints X]
   labeler all: [--config X, --input X, --data-dir/--data_dir X, --steps X..., --steps=sample, --steps=synth,
     --steps=split, --steps=turns, --steps=judge, --steps=train, --steps=eval, --out-dir/--out_dir X, --seed X,
     --no-summary/--no_summary, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X,

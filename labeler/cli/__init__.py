@@ -89,6 +89,7 @@ def program() -> Program:
     _add_job_commands(labeler)
     _add_review_commands(labeler)
     _add_scoring_commands(labeler)
+    _add_generate(labeler.add("generate", "make netconfig questions and their answers from device XML"))
     for name, (summary, paths) in _ESCONV.items():
         _add_esconv(labeler.add(name, summary), name, paths)
     serve = labeler.add("serve", "take jobs over HTTP, with a page to watch and review them")
@@ -207,6 +208,17 @@ def _add_scoring_commands(labeler: Program) -> None:
     add_file(convert, "output", "the file to write; without it, questions are only validated")
     add_encoding(convert)
     add_flag(convert, "split", "for questions that are in no split", choices=("train", "validation", "test"))
+
+
+def _add_generate(generate: Command) -> None:
+    generate.add_argument("task", choices=("netconfig",), metavar="TASK", help="netconfig")
+    add_folder(generate, "input", "one XML file for each device, as Cisco NSO exports it", required=True)
+    add_folder(generate, "output_dir", "where the facts and the dataset go", required=True)
+    add_seed(generate)
+    reword = "have a model reword each question N times; only this needs a model"
+    add_flag(generate, "reword", reword, type=_count, default=0, metavar="N")
+    add_flag(generate, "sample", "try N rewordings at random, which the full run reuses", type=_count, metavar="N")
+    _add_calls(generate)
 
 
 def _add_esconv(command: Command, name: str, paths: dict[str, str]) -> None:

@@ -22,7 +22,7 @@ def carry_out(arguments: Namespace) -> None:
     given = vars(arguments)
     flags = {f"{section}.{name}": given.get(name) for section, names in FLAG_SECTIONS.items() for name in names}
     flags |= {"seed": given.get("seed"), "turns.summary": False if given.get("no_summary") else None}
-    settings = load_settings(arguments.config, flags, calls_model="model" in given)
+    settings = load_settings(arguments.config, flags, calls_model="model" in given and given.get("reword") != 0)
     if task_file := given.get("job") or (arguments.command in ("run", "distil") and arguments.task):
         settings = with_checkpoints_of(Path(task_file), settings)
     _COMMANDS[arguments.command](arguments, settings)
@@ -88,6 +88,15 @@ def _convert(arguments: Namespace, settings: Settings) -> None:
             print(write_submission(source, arguments.encoding, output))
 
 
+def _generate(arguments: Namespace, settings: Settings) -> None:
+    from labeler.netconfig.generate import generate
+
+    mode = Mode.of(vars(arguments))
+    if not arguments.reword and (mode != Mode() or arguments.model):
+        raise InputError("--model, --dry-run and the like are for --reword N. Without it, no call is made.")
+    generate(arguments.input, arguments.output_dir, arguments.reword, settings, mode)
+
+
 def _status(arguments: Namespace, settings: Settings) -> None:
     from labeler.runs.state.status import show_status
 
@@ -131,6 +140,7 @@ _COMMANDS: dict[str, Callable[[Namespace, Settings], None]] = {
     "run": _run,
     "distil": _distil,
     "convert": _convert,
+    "generate": _generate,
     "status": _status,
     "export": _export,
     "purge": _purge,

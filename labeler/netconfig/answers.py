@@ -123,6 +123,11 @@ def is_same(first: Any, second: Any, kind: AnswerType) -> bool:
     return _parts(first, kind) == _parts(second, kind)
 
 
+def match_key(answer: Any, kind: AnswerType) -> tuple[str, ...]:
+    """Equal for the answers, in either form, that the score takes for the same."""
+    return tuple(_parts(typed(answer, kind), kind))
+
+
 def partial_f1(given: Any, right: Any, kind: AnswerType) -> float:
     if is_same(given, right, kind):
         return 1.0

@@ -24,7 +24,7 @@ from labelwright.schemas.common import Row
 _SSH_KEY = re.compile(r"\bAAAA[B-Z][A-Za-z\d+/]{30,}+=*")
 # A tab, or the no-break space that a web page leaves, parts words as a space does.
 _ODD_SPACE = re.compile("[\t\u00a0\u2000-\u200a\u202f\u3000]")
-_PLACEHOLDER = re.compile(r"REMOVED_\d+")
+PLACEHOLDER = re.compile(r"REMOVED_\d+")
 _HAS_XML = re.compile(r"""</[\w:.-]+>|["']\s*/>""")
 _HAS_JSON = re.compile(r'\{\s*"|\A\[\s*"')
 # Unlike `cisco` or `65000`, such a secret is no other thing's name or number, wherever it stands.
@@ -87,7 +87,7 @@ def _text(path: Path) -> str:
 
 class Blanked:
     def __init__(self, files: dict[str, str]) -> None:
-        taken = {found for text in files.values() for found in _PLACEHOLDER.findall(text)}
+        taken = {found for text in files.values() for found in PLACEHOLDER.findall(text)}
         unused = (f"REMOVED_{number}" for number in count(1) if f"REMOVED_{number}" not in taken)
         self._placeholders: dict[str, str] = {}
         self.files = {}

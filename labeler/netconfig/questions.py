@@ -110,7 +110,10 @@ def convert(source: Path, encoding: str | None, output: Path | None, split: Spli
         if name := row.pop("split", None) or split:
             row["split"] = name
     if output is not None:
-        (_write_json if output.suffix.lower() == ".json" else _write_table)(output, rows)
+        is_json = output.suffix.lower() == ".json"
+        if not is_json and any("split" in row for row in rows):
+            warn(f"{output} has no column for the split, so keep the JSON form too.")
+        (_write_json if is_json else write_table)(output, rows)
     types = Counter(Question.model_validate(row).answer_type for row in rows)
     listed = ", ".join(f"{count} {kind}" for kind, count in types.most_common())
     return f"{len(rows)} valid questions ({listed})" + (f": {output}" if output else "")
@@ -165,9 +168,7 @@ def _write_json(path: Path, rows: list[Row]) -> None:
     write_json(path, splits.get(None, splits))
 
 
-def _write_table(path: Path, rows: list[Row]) -> None:
-    if any("split" in row for row in rows):
-        warn(f"{path} has no column for the split, so keep the JSON form too.")
+def write_table(path: Path, rows: list[Row]) -> None:
     lines = [
         {name: row.get(name) for name in _COLUMNS} | {"source_files": ", ".join(row["source_files"])} for row in rows
     ]

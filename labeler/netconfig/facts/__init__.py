@@ -1,0 +1,1 @@
+"""What devices' XML says, in one form for every operating system."""
