@@ -18,6 +18,7 @@ from labelwright.terminal import known_as
 from trainer.commands import report_held_out
 from trainer.data.plain_fields import FieldFlags
 from trainer.data.table_source import TableSource
+from trainer.evaluation.evaluating import TestData
 from trainer.inference.api import Model, load
 from trainer.training import train_model
 
@@ -36,6 +37,7 @@ def train(
     group: str | None = None,
     schema: Schema | None = None,
     held_out: Any = None,
+    gold: Any = None,
     labelled_by: str | None = None,
     encoding: str | None = None,
     seed: int | None = None,
@@ -45,7 +47,7 @@ def train(
 
     `rows` are a file, a DataFrame, dicts, or strings whose labels are in `label`. `held_out` rows take the place of the
     test share: their texts are not learned from, and scoring them is left to the caller. `schema` is the JSON Schema of
-    the task that gave the labels.
+    the task that gave the labels. `gold` are random rows that people labelled, which show that teacher's mistakes.
     """
     if not isinstance(output_dir, str | os.PathLike):
         raise TypeError("`output_dir` must be a folder's name. For a list of strings, give their labels as `label=`.")
@@ -54,8 +56,7 @@ def train(
         config = load_settings(expand_home(config) if config else None, calls_model=False)
     settings = config if seed is None else config.model_copy(update={"seed": seed})
     folder, is_copy = expand_home(output_dir), not _is_path(rows)
-    if held_out is not None and not _is_path(held_out):
-        held_out = rows_of(held_out)
+    held_out, gold = (each if each is None or _is_path(each) else rows_of(each) for each in (held_out, gold))
     if is_copy:
         rows = rows_of(rows)
         are_strings = all(row.keys() == {"text"} for row in rows)
@@ -68,9 +69,12 @@ def train(
                 _as_file(rows, "rows", stack),
                 None if held_out is None else _as_file(held_out, "held_out", stack),
             )
-            source = TableSource(path, flags, labelled_by, encoding, schema, apart, is_copy)
+            by_people = None if gold is None else _as_file(gold, "gold", stack)
+            source = TableSource(path, flags, labelled_by, encoding, schema, apart, is_copy, by_people)
             if (trained := train_model(source, folder, settings)) and trained[1].held_out and not apart:
-                report_held_out(folder, path, labelled_by, encoding, settings, is_beside=True)
+                report_held_out(
+                    folder, TestData(path, labelled_by, encoding, "skip", by_people), settings, is_beside=True
+                )
     except InputError as error:
         raise InputError(_FLAG.sub(_as_argument, str(error))) from None
     except ModuleNotFoundError:

@@ -70,6 +70,7 @@ def _add_train(train: Command) -> None:
     add_out_dir(train)
     add_seed(train)
     add_labelled_by(train, "the labels, where the rows do not say")
+    add_file(train, "gold", "random rows of a table, labelled by people; the model learns its teacher's mistakes")
     table = train.add_argument_group("with --input, where the file leaves them open")
     add_flag(table, "text_field", "the text to judge, or its parts", metavar="NAME", nargs="+", action="extend")
     summary = "the label, several fields to learn, or a 0/1 column for each label"
@@ -86,6 +87,7 @@ def _add_eval(evaluate: Command) -> None:
     add_file(evaluate, "output", "the JSON report, with its page beside it (default: OUT/eval_report.json)")
     add_encoding(evaluate, of="the test data")
     add_labelled_by(evaluate, "the labels, where the rows do not say")
+    add_file(evaluate, "gold", "rows of a table that people labelled, which are scored apart")
     _add_seen_rows(evaluate, "refuse", "skip", "score")
     _add_model(evaluate)
 

@@ -4,6 +4,7 @@ import shlex
 from argparse import Namespace
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from labelwright.errors import InputError
 from labelwright.esconv.layout import Layout, labeled_files
@@ -19,6 +20,7 @@ from labelwright.tables import check_output
 from labelwright.terminal import notice, table, warn
 from trainer.data import rows_of
 from trainer.data.examples import LabelledRows
+from trainer.data.gold import NO_GOLD_FOR_TURNS
 from trainer.data.held_out import select_unseen
 from trainer.data.plain_fields import FieldFlags
 from trainer.data.reviewed import is_reviewer
@@ -27,14 +29,20 @@ from trainer.data.turns import TurnFile, TurnSource
 from trainer.model_folder import MANIFEST, current, files_in, read_manifest
 from trainer.students import load_student
 
+if TYPE_CHECKING:
+    from trainer.evaluation.evaluating import TestData
+
 
 def train(arguments: Namespace, settings: Settings) -> None:
+    from trainer.evaluation.evaluating import TestData
     from trainer.evaluation.wording import threshold
     from trainer.training import train_model
 
     layout = Layout.of(settings)
     folder = arguments.output_dir or layout.model
     source = _file_source(arguments) or TurnSource(arguments.input_dir or layout.labeled, arguments.labelled_by)
+    if arguments.gold and not isinstance(source, TableSource):
+        raise InputError(NO_GOLD_FOR_TURNS)
     if not arguments.output_dir and (folder / MANIFEST).is_file():
         is_table = isinstance(source, TableSource)
         _require_same_kind(folder, bool(read_manifest(folder).fields), is_table, "folder with --output-dir")
@@ -49,25 +57,16 @@ def train(arguments: Namespace, settings: Settings) -> None:
         print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
     if data.held_out:
         print(f"{len(data.held_out):,} rows were held out, and are scored below.\n", flush=True)
-        report_held_out(
-            folder,
-            arguments.input,
-            arguments.labelled_by,
-            arguments.encoding,
-            settings,
-            is_beside=bool(arguments.output_dir),
-        )
+        test = TestData(arguments.input, arguments.labelled_by, arguments.encoding, "skip", arguments.gold)
+        report_held_out(folder, test, settings, is_beside=bool(arguments.output_dir))
     elif model.fields:
         print(f"Score it with: {shlex.join(['trainer', 'eval', '--model-dir', str(folder), '--test-data', 'FILE'])}")
 
 
-def report_held_out(
-    folder: Path, path: Path, labelled_by: str | None, encoding: str | None, settings: Settings, *, is_beside: bool
-) -> None:
+def report_held_out(folder: Path, data: "TestData", settings: Settings, *, is_beside: bool) -> None:
     """A report quotes rows, so it goes beside the model's folder and not into it."""
-    from trainer.evaluation.evaluating import TestData, evaluate_model
+    from trainer.evaluation.evaluating import evaluate_model
 
-    data = TestData(path, labelled_by, encoding, "skip")
     beside = Path(f"{folder.resolve() if folder.name in ('', '..') else folder}_report.json")
     try:
         evaluate_model(
@@ -76,6 +75,7 @@ def report_held_out(
     except (InputError, OSError) as error:  # The model is whole all the same.
         command = ["trainer", "eval", "--model-dir", str(folder), "--test-data", str(data.path)]
         command += ["--encoding", data.encoding] if data.encoding else []
+        command += ["--gold", str(data.gold)] if data.gold else []
         warn(f"No report was written: {error} To score the model: {shlex.join(command)} --output report.json")
 
 
@@ -88,7 +88,7 @@ def evaluate(arguments: Namespace, settings: Settings) -> None:
 
     from trainer.evaluation.evaluating import TestData, evaluate_model
 
-    data = TestData(path, arguments.labelled_by, arguments.encoding, arguments.seen_rows)
+    data = TestData(path, arguments.labelled_by, arguments.encoding, arguments.seen_rows, arguments.gold)
     evaluate_model(folder, data, output, settings, exact=arguments.exact)
 
 
@@ -172,7 +172,7 @@ def _file_source(given: Namespace) -> TableSource | TurnFile | None:
         return None
     if flags == FieldFlags() and TurnFile.fits(given.input, given.encoding):
         return TurnFile(given.input, given.labelled_by)
-    return TableSource(given.input, flags, given.labelled_by, given.encoding)
+    return TableSource(given.input, flags, given.labelled_by, given.encoding, gold=given.gold)
 
 
 def _test_rows(path: Path, model: Manifest, labelled_by: str | None, encoding: str | None) -> LabelledRows:

@@ -121,4 +121,5 @@ def _key(manifest: Manifest, data: TrainingData, settings: Settings) -> str:
         for row in data.examples
     ]
     given = [manifest.model_dump(exclude={"files", "labelled_by"}), settings.train.model_dump(), premises]
-    return hashlib.sha256(json.dumps([given, len(data.val), rows]).encode()).hexdigest()[:16]
+    gold = [[row.gold, None if row.taught is None else sorted(row.taught)] for row in data.examples]
+    return hashlib.sha256(json.dumps([given, len(data.val), rows, gold]).encode()).hexdigest()[:16]

@@ -13,7 +13,7 @@ from labelwright.errors import InputError
 from labelwright.student import UNRECORDED, Example, Manifest
 from labelwright.terminal import notice
 from trainer.data.examples import UNNAMED_MODEL
-from trainer.data.reviewed import is_reviewer
+from trainer.data.reviewed import PEOPLE, is_reviewer
 from trainer.model_folder import SEEN, read_part
 
 # Below this many words, two rows may say the same thing by chance: "Hi." "Hello, how are you?"
@@ -53,7 +53,9 @@ def select_unseen(
     is_training_table = any(_fingerprints(example) & held_out for example in unseen)
     if unseen and (seen_rows == "skip" or is_training_table):
         notice(f"Using the {len(unseen):,} rows of {path} that training did not see, and not the other {count:,}.")
-        teachers = [source for source in model.labelled_by if not is_reviewer(source)]
+        teachers = [
+            source for source in model.labelled_by if not (is_reviewer(source) or source.startswith(f"{PEOPLE} ("))
+        ]
         if is_training_table and len(teachers) == 1:
             unnamed = (UNRECORDED, UNNAMED_MODEL)
             unseen = [replace(row, labelled_by=teachers[0]) if row.labelled_by in unnamed else row for row in unseen]

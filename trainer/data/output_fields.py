@@ -113,7 +113,7 @@ def _flag_columns(columns: LabelColumns, expected: Expected) -> tuple[OutputFiel
 
 def _flags(values: Sequence[Any], columns: LabelColumns) -> tuple[Any, Any]:
     """How the rows spell no and yes."""
-    spelled = {flag_of(value): _typed(value, columns.is_text) for value in values if not _is_empty(value)}
+    spelled = {flag_of(value): typed(value, columns.is_text) for value in values if not _is_empty(value)}
     if False in spelled and True in spelled:
         return spelled[False], spelled[True]
     return (False, True) if any(isinstance(value, bool) for value in spelled.values()) else (0, 1)
@@ -192,17 +192,18 @@ def _path(name: str, columns: LabelColumns) -> list[str]:
 def _values(names: Sequence[str], values: Sequence[Any], declared: Declared, is_text: bool) -> dict[str, Any]:
     """Each label as the schema has it, or else as the rows do."""
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
-    seen = {name_of(item): item for item in {item: None for item in items if isinstance(item, str | int | float)}}
+    distinct = {item: None for item in items if isinstance(item, str | int | float)}
+    seen = {name_of(item): item for item in reversed(distinct)}
     is_text = is_text or not seen.keys() >= {*names} - {_NULL}  # They were inside objects, or joined.
-    typed = {name: _typed(seen.get(name, name), is_text) for name in names}
+    found = {name: typed(seen.get(name, name), is_text) for name in names}
     # In a column of 7, 8 and 9a, all are text.
-    if is_text and any(isinstance(value, str) for value in typed.values()):
-        typed = {name: name for name in names}
+    if is_text and any(isinstance(value, str) for value in found.values()):
+        found = {name: name for name in names}
     options = {name_of(option): option for option in (*declared.options, *[None] * declared.nullable)}
-    return {name: options.get(name, value) for name, value in typed.items()}
+    return {name: options.get(name, value) for name, value in found.items()}
 
 
-def _typed(value: Any, is_text: bool) -> Any:
+def typed(value: Any, is_text: bool) -> Any:
     """As a number or a bool, where it was one: pandas turns 3 into 3.0, and CSV into text."""
     if is_text or not isinstance(value, str):
         with suppress(ValueError):

@@ -11,6 +11,8 @@ from labelwright.labels.reader import reviews_beside
 from labelwright.labels.reviews import read_reviews, reviews_path
 from labelwright.schemas.label_line import LabelLine
 
+PEOPLE = "people"
+
 _IN_REVIEW = " in review"
 
 
@@ -38,6 +40,12 @@ def credited(line: LabelLine, judge: str, read: Callable[[Any], Any]) -> tuple[L
 
 def reviewer(name: str) -> str:
     return name + _IN_REVIEW
+
+
+def is_person(source: str) -> bool:
+    """Whether the labels are a person's whole answer in a review, or from a file of people's."""
+    is_whole = is_reviewer(source) and ", partly corrected by " not in source
+    return (is_whole and not source.startswith("a model")) or source.partition(" ")[0] == PEOPLE
 
 
 def is_reviewer(source: str) -> bool:

@@ -23,7 +23,8 @@ from trainer.data.task_fields import Declared, declared_in
 
 @dataclass(frozen=True)
 class TableSource:
-    """`schema` is the task's, where no stamp has it. The rows of `held_out` take the place of the test share.
+    """`schema` is the task's, where no stamp has it. The rows of `held_out` take the place of the test share,
+    and those of `gold` are labelled by people.
 
     A path that `is_copy` holds rows from memory, and is gone after training.
     """
@@ -35,6 +36,7 @@ class TableSource:
     schema: Schema | None = None
     held_out: Path | None = None
     is_copy: bool = False
+    gold: Path | None = None
 
     rows, step = "table", "train_table"
 
@@ -51,8 +53,9 @@ class TableSource:
         return choose_fields(self.path, self.flags, self._declared, self.encoding)
 
     def require(self, settings: Settings) -> None:
-        if not self.path.is_file():
-            raise InputError(f"{self.path} is not a file. Check the path.")
+        for path in filter(None, [self.path, self.held_out, self.gold]):
+            if not path.is_file():
+                raise InputError(f"{path} is not a file. Check the path.")
         require_finished(self.files, "run", settings)
 
     def recipe(self, settings: Settings) -> dict[str, Any]:
@@ -66,6 +69,7 @@ class TableSource:
             "schema": self.schema,
             "rows": self.is_copy and digest_of(self.path),
             "held_out": self.held_out and digest_of(self.held_out),
+            "gold": self.gold and digest_of(self.gold),
         }
         given = {"labelled_by": self.labelled_by} | {name: value for name, value in rare.items() if value}
         return self._fields.model_dump(exclude={"more_texts", "skipped"}) | given | settings.sections("split")
@@ -75,7 +79,7 @@ class TableSource:
         if unknown := [name for name in self.flags.ordered or () if name not in named]:
             raise InputError(f"--ordered: '{unknown[0]}' is no label field. Name {' or '.join(self._fields.labels)}.")
         expected = Expected(self._declared, self.flags.ordered, trusts_lists=not self.flags.labels)
-        rows = self._read(self.path, expected).required(self.path)
+        rows = self._read(self.path, expected, self.gold).required(self.path)
         fields = self._fields.model_copy(update={"multi_label": rows.multi_label})
         if len(rows.names) < (1 if fields.multi_label else len(rows.outputs) + 1):
             found = f"only the label '{rows.names[0]}'" if len(rows.names) == 1 else "no labels that differ"
@@ -91,8 +95,8 @@ class TableSource:
         rows.examples, val, drawn = split_by_group(rows.examples, settings.split.val, test, settings.seed)
         return TrainingData([self.path], rows.required(self.path), val, held_out + drawn, fields)
 
-    def _read(self, path: Path, expected: Expected) -> LabelledRows:
-        return read_table(path, self._fields, labelled_by=self.labelled_by, encoding=self.encoding, expected=expected)
+    def _read(self, path: Path, expected: Expected, gold: Path | None = None) -> LabelledRows:
+        return read_table(path, self._fields, (), self.labelled_by, self.encoding, expected, gold)
 
     def _set_apart(self, rows: LabelledRows) -> list[Example]:
         """The caller's held-out rows, whose groups are taken out of `rows`."""

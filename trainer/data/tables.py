@@ -1,15 +1,18 @@
 """A user's own rows: a table, or the output of `labeler run`, by the fields that a model reads."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from labelwright.errors import InputError
-from labelwright.labels.lines import leaves, line_of
-from labelwright.labels.reader import read_reviewed
+from labelwright.files.text import is_unicode
+from labelwright.labels.lines import leaves, line_of, row_key
+from labelwright.labels.reader import read_reviewed, reviews_beside
 from labelwright.labels.reviews import reviews_path
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine, is_line
@@ -18,10 +21,11 @@ from labelwright.tables import has_cells
 from labelwright.terminal import warn
 from trainer.data.examples import UNNAMED_MODEL, LabelledRows, NewRow, Records, is_blank
 from trainer.data.exports import read_export
+from trainer.data.gold import with_gold
 from trainer.data.label_cells import FASTTEXT, Cell
 from trainer.data.label_column import cell_of, value_of
-from trainer.data.output_fields import Expected, LabelColumns, read_outputs
-from trainer.data.reviewed import credited, reviewer
+from trainer.data.output_fields import Expected, LabelColumns, read_outputs, typed
+from trainer.data.reviewed import credited, is_person, reviewer
 from trainer.data.table_fields import RowIds, field_text, field_value, find_field, has_field, is_added
 
 # Rewrites of one seed row stay on one side of a split, unless that would leave too few groups to learn from.
@@ -82,72 +86,136 @@ def read_table(
     labelled_by: str | None = None,
     encoding: str | None = None,
     expected: Expected | None = None,
+    gold: Path | None = None,
 ) -> LabelledRows:
-    """With `names`, the labels of a model of one field, any other is an error. `expected` can say more than that."""
+    """With `names`, the labels of a model of one field, any other is an error. `expected` can say more than that.
+
+    `gold` is a file of labels by people, which take the place of the table's.
+    """
     if twice := [name for name in (fields.text, *fields.more_texts) if name in fields.labels]:
         raise InputError(f"'{twice[0]}' is named as both the text and the label. Check --label-field.")
     expected = expected or Expected(known=[OutputField.of(fields, names)] if names else ())
-    known = [name for output in expected.known for name in output.classes]
-    rows, ids = LabelledRows(), RowIds(_records(path, fields, encoding))
-    examples, places, seeds, first = list[Example](), list[str](), list[Any](), None
-    absent = dict.fromkeys(fields.labels, "output") | dict.fromkeys([fields.text, *fields.more_texts], "input")
-    values: dict[str, list[Any]] = {name: [] for name in fields.labels}
-    for position, (where, record, source) in enumerate(_with_sources(path, fields, known, labelled_by, encoding)):
-        if source is None:
-            rows.left_out[str(record["status"])] += 1
+    rows, by_people, teacher = LabelledRows(), list[_Read](), labelled_by or (UNNAMED_MODEL if gold else None)
+    own, is_judged = _read(path, fields, teacher, encoding, expected, rows.left_out)
+    is_text = not is_judged and has_cells(path, encoding)
+    if gold:
+        ungrouped = fields.model_copy(update={"group": None})
+        its_encoding = None if is_unicode(gold) else encoding
+        by_people, _ = _read(gold, ungrouped, f"people ({gold.name})", its_encoding, expected, Counter())
+        for row in by_people if not is_text and has_cells(gold, its_encoding) else ():
+            row.values[:] = [typed(value, is_text=True) for value in row.values]
+
+    def labels_of(read: Sequence[_Read], expected: Expected) -> tuple[list[OutputField], list[frozenset[str] | str]]:
+        values = {name: [row.values[n] for row in read] for n, name in enumerate(fields.labels)}
+        return read_outputs(LabelColumns([row.where for row in read], values, is_judged, is_text), fields, expected)
+
+    # Together, so that a class which only people use is a class, and one that they spell otherwise is an error.
+    rows.outputs, labels = labels_of(own + by_people, expected)
+    rows.names = [name for output in rows.outputs for name in output.values]
+    for row, found in zip(own, labels, strict=False):
+        if isinstance(found, str):
+            rows.left_out[found] += 1
             continue
-        first = first or (record, where)
+        taught = None
+        with suppress(InputError):  # The judge's answer may be of an earlier shape.
+            if row.taught:
+                (taught,) = labels_of([row._replace(values=row.taught)], Expected(known=rows.outputs))[1]
+        rows.examples.append(replace(row.example, labels=found, taught=None if isinstance(taught, str) else taught))
+    if gold:
+        answers = zip(by_people, labels[len(own) :], strict=True)
+        usable = [
+            (row.where, replace(row.example, labels=found)) for row, found in answers if not isinstance(found, str)
+        ]
+        rows.examples = with_gold(rows.examples, usable, str(gold))
+    return rows
+
+
+class _Read(NamedTuple):
+    """A row whose label fields still hold their `values`. Where a person gave those, `taught` are the judge's."""
+
+    where: str
+    example: Example
+    values: list[Any]
+    taught: list[Any] | None
+
+
+class _Sourced(NamedTuple):
+    """A row as it was reviewed. Its `source` is nobody if it failed, or a student answered it."""
+
+    where: str
+    record: Row
+    source: str | None
+    gold: Literal["sample", "chosen"] | None = None
+    judged: Row | None = None
+
+
+def _read(
+    path: Path,
+    fields: Fields,
+    labelled_by: str | None,
+    encoding: str | None,
+    expected: Expected,
+    left_out: Counter[str],
+) -> tuple[list[_Read], bool]:
+    """The rows that have a text and a source, and whether they are lines of a run."""
+    known = [name for output in expected.known for name in output.classes]
+    ids, rows, seeds, first = RowIds(_records(path, fields, encoding)), list[_Read](), list[Any](), None
+    absent = dict.fromkeys(fields.labels, "output") | dict.fromkeys([fields.text, *fields.more_texts], "input")
+    for position, row in enumerate(_with_sources(path, fields, known, labelled_by, encoding)):
+        where, record, source, gold, judged = row
+        if source is None:
+            left_out[str(record["status"])] += 1
+            continue
+        first = first or row
         absent = {name: side for name, side in absent.items() if not has_field(record, name, side)}
         passage = _passage(record, fields, where)
         if is_blank(passage.text):
-            rows.left_out["without text"] += 1
+            left_out["without text"] += 1
             continue
         if passage.text.lstrip().startswith(FASTTEXT):
             raise InputError(f"{where}: '{fields.text}' starts with its label, which gives it away. Take that out.")
-        for name, column in values.items():
-            column.append(value_of(record, name))
-        places.append(where)
         seeds.append(find_field(record, "input.source_id") if "generated" in record and not fields.group else None)
         group = _group(record, passage, fields, where)
-        examples.append(Example(passage, frozenset(), group, ids.of(record, position), labelled_by=source))
+        example = Example(passage, frozenset(), group, ids.of(record, position), labelled_by=source, gold=gold)
+        taught = [value_of(judged, name) for name in fields.labels] if judged else None
+        rows.append(_Read(where, example, [value_of(record, name) for name in fields.labels], taught))
     for name, side in absent.items():
         if first and (side == "output" or not expected.known):
-            field_value(first[0], name, first[1], side)  # Which says what the row has instead.
+            field_value(first.record, name, first.where, side)  # Which says what the row has instead.
     if len(set(map(str, seeds))) >= _FEWEST_SEEDS:
-        examples = [replace(row, group=f"seed {seed}") for row, seed in zip(examples, seeds, strict=True)]
-    is_judged = bool(first and is_line(first[0]))
-    is_text = not is_judged and has_cells(path, encoding)
-    rows.outputs, labels = read_outputs(LabelColumns(places, values, is_judged, is_text), fields, expected)
-    rows.names = [name for output in rows.outputs for name in output.values]
-    for example, found in zip(examples, labels, strict=True):
-        if isinstance(found, str):
-            rows.left_out[found] += 1
-        else:
-            rows.examples.append(replace(example, labels=found))
-    return rows
+        pairs = zip(rows, seeds, strict=True)
+        rows = [row._replace(example=replace(row.example, group=f"seed {seed}")) for row, seed in pairs]
+    return rows, bool(first and is_line(first.record))
 
 
 def _with_sources(
     path: Path, fields: Fields, names: Sequence[str], labelled_by: str | None, encoding: str | None
-) -> Iterator[tuple[str, Row, str | None]]:
-    """Each row as it was reviewed, and who gave its labels: nobody, if it failed or a student answered it."""
+) -> Iterator[_Sourced]:
     records = partial(_records, path, fields, encoding, names)
-    added = added_labels(path, fields, encoding)
+    added, columns = added_labels(path, fields, encoding), [*Table(fields).columns, *fields.labels]
     first = (record for _, record in islice(records(), 1))
     is_judged = any(is_line(record) or (line_of(record) and reviews_path(path).exists()) for record in first)
     if len(added) == len(fields.labels) or not is_judged:
         for where, record in records():
-            yield where, _with_columns(record, added), labelled_by or UNRECORDED
+            yield _Sourced(where, _with_columns(record, added), labelled_by or UNRECORDED)
         return
-    for where, line in read_reviewed(path, [*Table(fields).columns, *fields.labels], encoding):
+    audited = cache(lambda: reviews_beside(path, columns, encoding).audited())
+    for where, line in read_reviewed(path, columns, encoding):
         read = partial(_labels_in_output, fields, _with_columns(line.added | {"input": {}, "status": "ok"}, added))
-        is_by_student = line.as_judged().is_by_student
+        judged = line.as_judged()
         line, source = credited(line, labelled_by or UNNAMED_MODEL, read)
-        if is_by_student and not (line.review and source == reviewer(line.review.by)):
-            yield where, line.record() | {"status": "answered by the student"}, None
-            continue
-        by_hand = UNRECORDED if not line.is_ok and _is_answered_by_hand(line, read) else None
-        yield where, _with_columns(line.record(), added), source if line.is_ok else by_hand
+        record, is_reviewed = _with_columns(line.record(), added), line.review and source == reviewer(line.review.by)
+        if judged.is_by_student and not is_reviewed:
+            yield _Sourced(where, record | {"status": "answered by the student"}, None)
+        elif is_reviewed and is_person(source):
+            # Rows that were doubted or searched for would overstate the judge's mistakes.
+            gold: Literal["sample", "chosen"] = "sample" if row_key(line.input) in audited() else "chosen"
+            is_taught = judged.is_ok and not judged.is_by_student
+            yield _Sourced(where, record, source, gold, _with_columns(judged.record(), added) if is_taught else None)
+        elif line.is_ok:
+            yield _Sourced(where, record, source)
+        else:
+            yield _Sourced(where, record, UNRECORDED if _is_answered_by_hand(line, read) else None)
 
 
 def _records(path: Path, fields: Fields, encoding: str | None, names: Sequence[str] = ()) -> Iterator[tuple[str, Row]]:

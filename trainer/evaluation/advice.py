@@ -41,6 +41,16 @@ def cautions(part: Figures, labels: dict[str, LabelInfo], fewest: int, more_rows
     return found
 
 
+def next_step_by_people(part: Figures) -> tuple[int, str]:
+    """For a model that corrects its teacher, whose own labels would count each correction as an error."""
+    people, measure = part["by_source"].get(PEOPLE), part["measure"]
+    if not people or people["groups"] < _ENOUGH_GROUPS:
+        return 0, f"Score it on {_ENOUGH_GROUPS} or more new rows that people labelled before you decide."
+    if not is_surely_better(measure, people, people["trivial"]):
+        return 1, "Do not ship: on people's rows it is not clearly better than one fixed answer."
+    return 8, f"Ship it if the {'high' if measure == 'mae' else 'low'} end of people's interval is good enough."
+
+
 def next_step(part: Figures) -> tuple[int, str]:
     """The first of these that applies, with its place in the list: the lower, the more pressing."""
     measure, doubted, curve = part["measure"], part["doubted"]["test"], part["learning_curve"] or {}

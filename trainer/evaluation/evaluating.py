@@ -14,7 +14,10 @@ from labelwright.settings import Settings
 from labelwright.student import Example, Manifest
 from labelwright.terminal import warn
 from trainer.data import rows_of
+from trainer.data.gold import NO_GOLD_FOR_TURNS
 from trainer.data.held_out import repeats_of, select_unseen
+from trainer.data.output_fields import Expected
+from trainer.data.tables import read_table
 from trainer.evaluation.card import write_card
 from trainer.evaluation.dialogues import wording_of
 from trainer.evaluation.page import write_report_page
@@ -31,12 +34,14 @@ class TestData:
     labelled_by: str | None = None
     encoding: str | None = None
     seen_rows: str = "refuse"
+    # Labels by people, which take the place of the file's.
+    gold: Path | None = None
 
 
 def evaluate_model(folder: Path, data: TestData, output: Path, settings: Settings, *, exact: bool = False) -> None:
     """Writes the JSON report to `output` and its page beside it, and prints a summary."""
-    page = output.with_suffix(".html")
-    outputs = [Output(file, "eval", [data.path, *files_in(folder)]) for file in (output, page)]
+    page, reads = output.with_suffix(".html"), [*filter(None, [data.path, data.gold]), *files_in(folder)]
+    outputs = [Output(file, "eval", reads) for file in (output, page)]
     record = outputs[0].new_record([folder / MANIFEST, data.path], settings=snapshot(settings, ["eval"]))
     test = _read(data, folder, read_manifest(folder))
     student = load_student(folder, exact=exact)
@@ -55,8 +60,15 @@ def evaluate_model(folder: Path, data: TestData, output: Path, settings: Setting
 
 def _read(data: TestData, folder: Path, model: Manifest) -> TestFile:
     path = data.path
-    rows = rows_of(model).read_labelled(path, list(model.labels), data.labelled_by, data.encoding).required(path)
-    scored, seen = select_unseen(rows.examples, folder, model, path, data.seen_rows)
+    if model.fields:
+        rows = read_table(
+            path, model.fields, (), data.labelled_by, data.encoding, Expected(known=model.outputs), data.gold
+        )
+    elif data.gold:
+        raise InputError(NO_GOLD_FOR_TURNS)
+    else:
+        rows = rows_of(model).read_labelled(path, list(model.labels), data.labelled_by, data.encoding)
+    scored, seen = select_unseen(rows.required(path).examples, folder, model, path, data.seen_rows)
     trained = _trained(rows.examples, path, folder) if model.doubted else []
     # A dialogue's turns are told apart by their dialogue, and short ones are often alike.
     repeats = repeats_of(scored, folder) if model.fields else []

@@ -4,17 +4,15 @@ from collections.abc import Iterable, Mapping
 
 from labelwright.student import UNRECORDED
 from trainer.data.examples import UNNAMED_MODEL
-from trainer.data.reviewed import is_reviewer
-
-PEOPLE = "people"
+from trainer.data.reviewed import PEOPLE as PEOPLE
+from trainer.data.reviewed import is_person
 
 
 def source_of(labelled_by: str) -> str:
     """All people are one source. A model can review too, and a row that was partly corrected is still its judge's."""
-    judge, partly, _ = labelled_by.partition(", partly corrected by ")
-    by_a_person = is_reviewer(labelled_by) and not partly and not labelled_by.startswith("a model")
-    if by_a_person or labelled_by.partition(" ")[0] == PEOPLE:
+    if is_person(labelled_by):
         return PEOPLE
+    judge = labelled_by.partition(", partly corrected by ")[0]
     return "the LLM" if judge == UNNAMED_MODEL else judge
 
 

@@ -10,7 +10,7 @@ from labelwright.terminal import table
 from trainer.data import rows_of
 from trainer.data.examples import some
 from trainer.evaluation import MEASURES, TFIDF, Figures
-from trainer.evaluation.advice import cautions, next_step
+from trainer.evaluation.advice import cautions, next_step, next_step_by_people
 from trainer.evaluation.sources import PEOPLE, teacher_of
 from trainer.inference.scoring import CUT_ROWS
 
@@ -46,6 +46,10 @@ def title_of(measure: str, teacher: str | None, *, name_always: bool = False) ->
 
 def parts_of(report: Figures) -> list[Figures]:
     return list(report.get("fields", {"": report}).values())
+
+
+def _is_against_corrected_teacher(report: Figures) -> bool:
+    return bool(report["model"].get("corrects") and teacher_of(report["test"]["labelled_by"]))
 
 
 def weakest_first(part: Figures) -> list[str]:
@@ -122,6 +126,11 @@ class Wording:
     def findings(self, report: Figures) -> list[str]:
         """Sentences that go with the tables."""
         found = []
+        if _is_against_corrected_teacher(report):
+            found.append(
+                "It learned to correct its teacher, so lower agreement with the teacher's labels is intended. "
+                "Go by its agreement with people."
+            )
         if "fields" in report:
             found.append(f"The share of rows in which every field matches its label is {figure(report, 'accuracy')}.")
         if curve := parts_of(report)[0]["learning_curve"]:
@@ -164,7 +173,8 @@ class Wording:
         if report["test"]["seen_in_training"] or 2 * report["test"]["repeats"] > report["rows"]:
             return "Score it on rows that training did not see before you decide."
         parts = parts_of(report)
-        steps = {part["field"]: next_step(part) for part in parts}
+        step_of = next_step_by_people if _is_against_corrected_teacher(report) else next_step
+        steps = {part["field"]: step_of(part) for part in parts}
         rank, step = min(steps.values())
         fields = [name for name in steps if steps[name] == (rank, step)]
         return step if len(fields) == len(parts) else f"For {some(fields, 3)}: {step[0].lower()}{step[1:]}"
