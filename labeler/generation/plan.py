@@ -158,7 +158,9 @@ class _Rounds(Sink):
         if draft.dropped:
             if draft.detail and (draft.dropped not in self._details or not draft.is_old_error):
                 self._details[draft.dropped] = " ".join(draft.detail.split())[:200]
-            return Candidate(part, draft.dropped, is_excused=draft.is_old_error)
+            return Candidate(
+                part, draft.dropped, is_error=draft.dropped.startswith("error"), is_excused=draft.is_old_error
+            )
         key, fields, keys = digest(draft.text), attempt["input"]["fields"], self._task.keys
         # Reviews and comparisons know a line by its input, so that has to differ from row to row.
         own = fields | self._grid.lineage(cell, fields) | {"variant": f"v{key % 16**12:012x}"}

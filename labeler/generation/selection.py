@@ -35,7 +35,8 @@ class Candidate:
     digest: int | None = None
     sketch: Any = None
     place: int = -1
-    # An error of an earlier run says nothing about this one.
+    # An error says nothing about the yield, and one of an earlier run nothing about this run.
+    is_error: bool = False
     is_excused: bool = False
 
 
@@ -149,7 +150,7 @@ class Selection:
             if candidate.digest is not None:
                 reason = self._taken.add(candidate.digest, candidate.sketch)
             for counts in (reader.counts, self.counts):
-                counts.attempts += candidate.share
+                counts.attempts += 0 if candidate.is_error else candidate.share
                 counts.kept += not reason and candidate.share > 0
             if not reason:
                 return candidate, failures
