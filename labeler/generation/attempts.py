@@ -147,7 +147,7 @@ class Attempts(Task):
         rows = self._rows_in(outcome.value)
         drafts = [Draft(value=each) if is_made_up else self._draft(each, fields) for each in rows]
         if self.judge:
-            seen = _with(fields, {"steps": written.extra["steps"]}) if "steps" in (written.extra or {}) else fields
+            seen = _with(fields, {"steps": steps}) if (steps := (written.extra or {}).get("steps")) else fields
             # Equal rows share a verdict, but made-up ones are equal only for now.
             judging = [
                 self._judge(draft, seen, partial(_ask_anew, ask, repeat + at if is_made_up else 0, always=True))

@@ -91,7 +91,7 @@ def _check(task: Attempts, fields: Row, where: str) -> None:
     try:
         task.check(fields)
     except RowError as error:
-        known = f"The fields are: {', '.join(fields)}." if fields else "Give it in seed rows, or under `generate.draw`."
+        known = f"The seed rows and `generate.draw` or `quotas` give: {', '.join(fields) or 'no field'}."
         raise InputError(f"{where}: {str(error).rstrip('.')}. {known}") from None
 
 
@@ -165,7 +165,7 @@ class _Rounds(Sink):
         # Reviews and comparisons know a line by its input, so that has to differ from row to row.
         own = fields | self._grid.lineage(cell, fields) | {"variant": f"v{key % 16**12:012x}"}
         generated = {"quota": self._grid.quota_of(cell), "drawn": {name: fields[name] for name in keys.draw}}
-        extra = {name: attempt[name] for name in ("steps", "confidence", "votes") if name in attempt}
+        extra: Row = {name: attempt[name] for name in ("steps", "confidence", "votes") if name in attempt}
         extra["generated"] = generated | ({"verdict": draft.verdict} if keys.judge else {})
         place = self._shelf.put([own, draft.value, extra])
         return Candidate(part, None, key, self._taken.sketch(draft.text), place)

@@ -110,9 +110,9 @@ class Selection:
 
     def choose(self) -> None:
         """Goes on until all rows have a candidate, or those that have none would fill a round."""
-        for _, candidate in self._later:
-            if candidate.digest is not None:
-                self._taken.remove(candidate.digest)
+        for _, later in self._later:
+            if later.digest is not None:
+                self._taken.remove(later.digest)
         self._later, self.short = [], {}
         self.counts, self.drops = replace(self._final_counts), self._final_drops.copy()
         readers: dict[Cell, _Reader] = {}
@@ -142,7 +142,8 @@ class Selection:
             del reader.stream.waiting[: reader.final]
 
     def _next_to_keep(self, reader: _Reader) -> tuple[Candidate | None, list[tuple[str, Candidate]]]:
-        failures, waiting = [], reader.stream.waiting
+        failures: list[tuple[str, Candidate]] = []
+        waiting = reader.stream.waiting
         while reader.next < len(waiting):
             candidate = waiting[reader.next]
             reader.next += 1

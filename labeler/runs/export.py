@@ -194,7 +194,7 @@ class _Export(FileSink):
         super().write(run)
         finished = share(run.tally.total - run.tally.statuses["pending"], run.tally.total)
         marked = f", {self._counts['reviewed']:,} with a reviewer's answer" if self._reviews else ""
-        form = ", and the others are chat messages" if self._chats else ""
+        form = ". The ok ones, as chat messages" if self._chats else ""
         run.summary = (
             f"Exported {finished} rows of {self._job.files.name}'s {run.plan.step} step, "
             f"{self._counts['failed']} of them failed{marked}{form}: {self.name}"
