@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from secrets import token_hex
 
 import pytest
 import yaml
@@ -61,6 +62,9 @@ _ANSWERS = {"true": "true", "정수": "1", "키": "a=1"}
 def reply(call):
     """Answers that pass the checks of the pages' tasks. Any other prompt gets the simulator's own."""
     system = call.body["messages"][0]["content"]
+    if call.prompt.startswith(("Write five different", "Write a support", "Rewrite this as")):
+        texts = [token_hex() for _ in range(5)]
+        return json.dumps({"tickets": [{"text": text} for text in texts]}) if "five" in call.prompt else texts[0]
     if call.prompt.startswith("문장: "):
         return json.dumps({"corrected": call.prompt.removeprefix("문장: ")})
     if "configuration files" in system:

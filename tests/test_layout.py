@@ -16,7 +16,7 @@ LAYERS = [
     ["labeler.web"],
     ["labeler.distil"],
     ["labeler.quality"],
-    ["labeler.esconv", *(f"labeler.{kind}" for kind in KINDS)],
+    ["labeler.esconv", "labeler.generation", *(f"labeler.{kind}" for kind in KINDS)],
     ["labeler.runs"],
     ["labeler.tasks", "labeler.providers"],
     ["labeler.engine", "labeler.masking", "trainer"],

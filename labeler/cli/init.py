@@ -14,11 +14,11 @@ from labelwright.errors import InputError
 from labelwright.flags import user_path
 from labelwright.settings import CONFIGS, Settings, read_prompts
 
-_EXAMPLE = "reviews"
+_EXAMPLE, _GENERATING = "reviews", "generate"
 # The example's task, with a pool that is large enough to learn from.
 _POOL = "distil"
 _POOL_NOTE = b"# An example task. The reviews beside it were put together at random from model-written phrases.\n"
-_NAMES = ("esconv", *KINDS, _POOL)
+_NAMES = ("esconv", *KINDS, _POOL, _GENERATING)
 
 
 def run_init(arguments: Namespace, settings: Settings) -> None:
@@ -39,7 +39,7 @@ def _write(kind: str | None, folder: Path) -> str:
     if kind == _POOL:
         task = (CONFIGS / "samples" / _EXAMPLE / f"{_EXAMPLE}.yaml").read_bytes()
         files[Path(f"{_EXAMPLE}.yaml")] = _POOL_NOTE + task.partition(b"\n")[2]
-    elif kind:
+    elif kind and kind != _GENERATING:
         prompts = prompts_of(kind) if kind in KINDS else read_prompts(kind, None)
         files[Path(f"{kind}.yaml")] = _config_of(kind).encode()
         files |= {Path("prompts", f"{name}.jinja"): text.encode() for name, text in prompts.items()}
@@ -87,6 +87,9 @@ def _next_steps(name: str, folder: Path) -> str:
     elif name == _POOL:
         task, pool, out = (str(folder / each) for each in (f"{_EXAMPLE}.yaml", "pool.csv", "out"))
         command, note = ["labeler", "distil", task, "--input", pool, "--output-dir", out, "--max-labels", "400"], ""
+    elif name == _GENERATING:
+        task, output = str(folder / "tickets.yaml"), str(folder / "tickets.jsonl")
+        command, note = ["labeler", "run", task, "--output", output, "--rows", "20"], ""
     else:
         samples = (file.name for file in (CONFIGS / "samples" / name).glob("[!.]*.*") if file.suffix != ".yaml")
         rows, output = folder / next(samples, "YOUR_ROWS.csv"), folder / "labels.jsonl"
