@@ -5,11 +5,19 @@
 # A field that is `(required)` must be in a request, and is always in an answer.
 
 python_names:
-  labeler: [LabelwrightError, alabel, label]
+  labeler: [LabelwrightError, agenerate, alabel, generate, label]
   labeler.LabelwrightError: [exit_status]
   await labeler.alabel(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
     rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
+  await labeler.agenerate(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
+    max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
+    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, quotas, draw, each, distinct_on,
+    near_duplicates, exclude, judge, give_up_after, seeds, seed]
+  labeler.generate(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
+    max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
+    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, quotas, draw, each, distinct_on,
+    near_duplicates, exclude, judge, give_up_after, seeds, seed]
   labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
     max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
     budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
@@ -36,7 +44,8 @@ commands:
   labeler: [--version]
   labeler demo: [--config X, --out-dir/--out_dir X, --model X]
   labeler init: [--config X, 1. TASK, 2. DIR]
-  labeler run: [--config X, 1. TASK (required), --input X (required), --output X (required), --encoding X, --set X,
+  labeler run: [--config X, 1. TASK (required), --input X, --output X (required), --rows X, --seed X,
+    --encoding X, --set X,
     --votes X, --mask, --ray X, --workers X, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X,
     --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
     --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
@@ -48,7 +57,7 @@ commands:
     --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
   labeler status: [--config X, 1. JOB, --checkpoints X]
   labeler export: [--config X, 1. JOB, --checkpoints X, --input X, --output X (required), --encoding X, --step X,
-    --step=synth, --step=turns, --step=judge]
+    --step=synth, --step=turns, --step=judge, --messages, --system X, --user X, --assistant X]
   labeler purge: [--config X, 1. JOB, --checkpoints X, --older-than/--older_than X, --dry-run/--dry_run]
   labeler review: [--config X, 1. LABELS (required), --reviews X, --encoding X, --examples X, --host X, --port X]
   labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X,

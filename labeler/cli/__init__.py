@@ -106,7 +106,7 @@ def _add_first_commands(labeler: Program) -> None:
 
     init = labeler.add("init", "write a working example, or copy a built-in task to edit")
     init.add_argument(
-        "task", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)}, distil (default: the example)"
+        "task", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)}, distil, generate (default: the example)"
     )
     where = "where to write (default: TASK, or here for the example)"
     init.add_argument("folder", nargs="?", type=folder, metavar="DIR", help=where)
