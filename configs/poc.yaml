@@ -131,6 +131,7 @@ judge:
 train:
   student: auto                         # which kind of model to train; auto: the default for dialogues or for a table
   table_encoders: auto                  # of a table's classifier, as {hub name or folder: [layers to read]}; auto: by language
+  tuning_epochs: auto                   # of fine-tuning the first of those; 0: none; auto: by the size of the table
   encoder: distilroberta-base           # any Hugging Face encoder, by hub name or folder
   layout: seeker                        # seeker: each seeker message is read alone; joined: all turns as one text
   context_tokens: 256                   # older context fills up to this; the last seeker message is always whole

@@ -14,7 +14,7 @@ Layers = Annotated[list[PositiveInt], Field(min_length=1)]
 class Train(Section):
     student: str
     table_encoders: Annotated[dict[str, Layers], Field(min_length=1)] | Literal["auto"]
-    tuning_epochs: NonNegativeInt | Literal["auto"] = "auto"
+    tuning_epochs: NonNegativeInt | Literal["auto"]
     encoder: Annotated[str, Field(min_length=1)]
     layout: Literal["seeker", "joined"]
     context_tokens: NonNegativeInt

@@ -5,6 +5,7 @@ import random
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ from tests.trainer.corpus import read_rows, reviews, words, write_rows
 from tests.workspace import ROOT
 from trainer import Detector
 from trainer.students import choose_student
+from trainer.students.classifier import choosing
 from trainer.students.classifier.blending import Blend
-from trainer.students.classifier.encoders import ENGLISH, MULTILINGUAL, Encoder, EncoderInfo, Reader, encoders_for
+from trainer.students.classifier.choosing import ENGLISH, MULTILINGUAL, encoders_for
+from trainer.students.classifier.encoders import Encoder, EncoderInfo, Reader
 from trainer.students.classifier.terms import Terms
 
 STORED = ROOT / "tests/trainer/stored"
@@ -189,7 +192,7 @@ def test_the_terms_are_those_of_scikit_learn():
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     chance = random.Random(0)
-    texts = [f"{words(chance, 6)}, É 카드{n % 3}!" for n in range(40)] + ["", "unheard-of"]
+    texts = [f"{words(chance, 6)}, Ж{n % 3}!" for n in range(40)] + ["", "unheard-of"]
     kinds = {"token_pattern": r"\w+|[^\w\s]", "ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (2, 5)}
     marked = [f"^ {text}" for text in texts]
     theirs = [TfidfVectorizer(sublinear_tf=True, min_df=2, **kind).fit_transform(marked) for kind in kinds]
@@ -197,18 +200,38 @@ def test_the_terms_are_those_of_scikit_learn():
     assert (ours @ ours.T).toarray() == pytest.approx(sum(each @ each.T for each in theirs).toarray(), abs=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("rows", "words_each", "setting", "epochs"),
-    [(1999, 5, "auto", 0), (2000, 5, "auto", 4), (2000, 5, 0, 0), (50, 5, 3, 3), (20_000, 100, "auto", 0)],
-)
-def test_the_size_of_the_table_says_whether_to_fine_tune(encoder, monkeypatch, rows, words_each, setting, epochs):
-    from trainer.students.classifier import network_training
+@pytest.fixture
+def tiny_defaults(encoder, monkeypatch):
+    """The layers that it reads tell each choice from the others."""
+    tiny = choosing.Choices(*((str(encoder), layers) for layers in ([1], [3], [2], [2, 3])))
+    monkeypatch.setattr(choosing, "encoders_for", lambda _: tiny)
+    monkeypatch.setattr(choosing, "_WORK_A_ROW", 1e6)
 
-    # In proportion to the tiny encoder.
-    monkeypatch.setattr(network_training, "_WORK_A_ROW", 1e6)
-    own = {"table_encoders": {str(encoder): [3]}, "tuning_epochs": setting}
-    recipe = load_settings().train.model_copy(update=own)
-    assert network_training.choose_networks([["must " * words_each] * rows], recipe)[1] == epochs
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "length", "setting", "device", "chosen"),
+    [
+        (4999, 2, 5, "auto", "cpu", [([1], 0), ([2], 0)]),
+        (5000, 2, 5, "auto", "cpu", [([3], 4), ([2], 0)]),
+        (5000, 77, 5, "auto", "cpu", [([1], 0), ([2], 0)]),
+        (5000, 2, 100, "auto", "cpu", [([1], 0), ([2], 0)]),
+        (5000, 2, 5, 0, "cuda", [([1], 0), ([2], 0)]),
+        (50, 2, 5, 3, "cpu", [([3], 3), ([2], 0)]),
+        (1000, 77, 100, "auto", "cuda", [([1], 0), ([2, 3], 4)]),
+    ],
+)
+def test_the_table_says_what_to_fine_tune(tiny_defaults, monkeypatch, rows, labels, length, setting, device, chosen):
+    monkeypatch.setattr(choosing, "best_device", lambda: SimpleNamespace(type=device))
+    lesson = SimpleNamespace(sides=[["must " * length] * rows], targets=np.zeros((rows, labels)))
+    networks = choosing.choose_networks(lesson, load_settings().train.model_copy(update={"tuning_epochs": setting}))
+    assert [(each.compiled([["a"]]).reader.info.layers, each.tuning_epochs) for each in networks] == chosen
+
+
+def test_a_second_encoder_that_adds_nothing_is_left_out(job, tiny_defaults):
+    result = train(job, reviews(700), table_encoders="auto", student="classifier", epochs=1, batch_size=64)
+    assert "so it is left out" in result.err
+    assert [path.name for path in job.model.glob("network*")] == ["network1"]
+    assert job.predict([{"text": "it must work"}])[0]["top_label"] == "pushy"
 
 
 def test_training_finds_the_wrong_labels_and_draws_a_learning_curve(job):

@@ -13,8 +13,8 @@ from labelwright.files import atomic_write
 from labelwright.settings import Train
 from labelwright.student import Passage
 from labelwright.terminal import ProgressBar
+from trainer.students.classifier.choosing import sentence_network
 from trainer.students.classifier.encoders import Floats, sides_of
-from trainer.students.classifier.network_training import sentence_network
 
 _SHARD_TEXTS = 512
 

@@ -47,10 +47,11 @@ class Blend(BaseModel):
 
 
 class Calibration(BaseModel):
-    """A blend for each field, and a threshold for each label."""
+    """A blend for each field, a threshold for each label, and the blends' mean squared error on a row."""
 
     blends: list[Blend]
     thresholds: list[float | None]
+    brier: float
 
     @classmethod
     def fit(cls, logits: Sequence[Scores], lesson: Lesson, rows: Sequence[int], model: Manifest) -> Self:
@@ -65,7 +66,7 @@ class Calibration(BaseModel):
             for n in range(len(thresholds))[field.columns]:
                 if not field.is_exclusive and thresholds[n] is not None:
                     thresholds[n] = best_threshold(scores[:, n], targets[:, n])
-        return cls(blends=blends, thresholds=thresholds)
+        return cls(blends=blends, thresholds=thresholds, brier=((scores - targets) ** 2).sum(axis=1).mean())
 
 
 def blended(blends: Sequence[Blend], logits: Sequence[Scores], fields: Sequence[OutputField]) -> Scores:

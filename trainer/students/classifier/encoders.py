@@ -1,7 +1,6 @@
-"""The pretrained encoders: which ones suit a table, and how a compiled one reads texts."""
+"""How a compiled encoder reads a table's rows."""
 
 import os
-import re
 import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,45 +17,14 @@ from trainer.students.detector.runtimes import open_session
 
 Floats = NDArray[np.float32]
 Item = TypeVar("Item")
-# By hub name, the layers whose states the heads read. Those above them are thrown away.
-Layers = dict[str, list[int]]
-
-
-class Choices(NamedTuple):
-    """For a table that is too small or too long to fine-tune on, for any other, and for that one on a GPU."""
-
-    frozen: Layers
-    tuned: Layers
-    on_gpu: Layers
-
-
-_MINI, _MPNET = "sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
-ENGLISH = Choices(
-    {"distilbert/distilroberta-base": [3], _MINI: [3, 6]},
-    {"ibm-granite/granite-embedding-30m-english": [3, 6]},
-    {"FacebookAI/roberta-base": [6, 12]},
-)
-MULTILINGUAL = Choices({_MPNET: [8]}, {_MPNET: [8]}, {_MPNET: [8, 12]})
 
 # Few enough that the longest texts' states take little memory.
 ROWS_AT_ONCE = 64
 
 _GRAPH, _TOKENIZER = "encoder.int8.onnx", "tokenizer.json"
 _MOST_CHARACTERS = 32_000
-_SAMPLED_TEXTS = 5000
 _VECTOR_TOKENS = 95
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
-
-
-def encoders_for(texts: Sequence[str]) -> Choices:
-    """Whatever is not plainly English gets the multilingual encoder, which reads English too."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # Prediction does without.
-
-    words = re.findall(r"[^\W\d_]+", " ".join(text[:1000] for text in spread(texts, _SAMPLED_TEXTS)).lower())
-    foreign = sum(len(word) for word in words if not word.isascii())
-    # About half the words of English prose are stop words, and few of another language's are spelled like one.
-    common = sum(word in ENGLISH_STOP_WORDS for word in words)
-    return ENGLISH if foreign <= 0.02 * sum(map(len, words)) and common > 0.25 * len(words) else MULTILINGUAL
 
 
 def spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -81,6 +49,7 @@ class EncoderInfo(BaseModel):
     layers: list[int]
     prefix: str
     max_tokens: int
+    tuning_epochs: int = 0
 
 
 class Tokens(NamedTuple):

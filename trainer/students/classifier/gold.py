@@ -18,9 +18,9 @@ from labelwright.student import Example, OutputField
 from labelwright.terminal import notice
 from trainer.data.examples import Scores, Truth, truth_of
 from trainer.students.classifier.blending import Blend
+from trainer.students.classifier.choosing import sentence_network
 from trainer.students.classifier.encoders import Floats
 from trainer.students.classifier.lesson import Lesson, twice
-from trainer.students.classifier.network_training import sentence_network
 
 FEWEST_GOLD_ROWS = 50
 

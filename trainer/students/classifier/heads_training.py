@@ -46,14 +46,18 @@ def train_heads(states: States, lesson: Lesson, recipe: Train, descent: Descent)
     return heads.cpu().finished()
 
 
-def fine_tune(encoder: Any, tokens: Tokens, lesson: Lesson, recipe: Train, descent: Descent) -> None:
-    """In place. Its dropout stays off and its word vectors frozen, which halves the time on a CPU."""
+def fine_tune(
+    encoder: Any, layers: Sequence[int], tokens: Tokens, lesson: Lesson, recipe: Train, descent: Descent
+) -> Heads:
+    """In place, and returns its head. Dropout stays off and word vectors frozen, which saves much time on a CPU."""
     device, rows = best_device(), np.flatnonzero(~lesson.kept_back).tolist()
     encoder.to(device).embeddings.requires_grad_(False)
 
     def states_of(batch: Sequence[int]) -> States:
         ids = pad_sequence([torch.tensor(tokens.ids[row]) for row in batch], True, -1).to(device)
-        states = encoder(ids.where(ids >= 0, encoder.config.pad_token_id or 0), ids >= 0).last_hidden_state
+        padded = ids.where(ids >= 0, encoder.config.pad_token_id or 0)
+        by_layer = encoder(padded, ids >= 0, output_hidden_states=True).hidden_states
+        states = torch.cat([by_layer[n] for n in layers], dim=2)
         return tokens.sides(batch, [own[: len(tokens.ids[row])] for row, own in zip(batch, states, strict=True)])
 
     torch.manual_seed(descent.seed)
@@ -70,6 +74,7 @@ def fine_tune(encoder: Any, tokens: Tokens, lesson: Lesson, recipe: Train, desce
     groups = [Group(encoder, rate, 0.2), Group(head, recipe.head_learning_rate, 0.03)]
     descent.run(groups, [len(tokens.ids[row]) for row in rows], loss_of, 1)
     encoder.cpu().zero_grad()
+    return head.cpu().finished()
 
 
 class _LearningHeads(nn.Module):

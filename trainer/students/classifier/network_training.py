@@ -12,29 +12,25 @@ from tokenizers.pre_tokenizers import ByteLevel
 from torch import Tensor
 
 from labelwright.errors import InputError
-from labelwright.settings import Settings, Train
+from labelwright.settings import Settings
 from labelwright.terminal import ProgressBar, notice, warn
 from trainer.data.examples import Scores
 from trainer.students.classifier.compiling import compile_encoder, require_compilable
 from trainer.students.classifier.descent import Descent
-from trainer.students.classifier.encoders import Encoder, EncoderInfo, Floats, Layers, Reader, encoders_for, spread
+from trainer.students.classifier.encoders import Encoder, EncoderInfo, Floats, Reader, spread
 from trainer.students.classifier.heads_training import fine_tune, train_heads
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network import Heads, Network
 from trainer.students.detector.checkpoints import Checkpoints
-from trainer.students.detector.network import best_device, load_encoder
+from trainer.students.detector.network import load_encoder
 
 _SETTING = "train.table_encoders"
 _SHARD_ROWS = 256
 _RANGE_ROWS = 32
 _BATCH_ROWS = 32
 
-_FEWEST_TUNING_ROWS = 2000
-_FEWEST_TUNING_EPOCHS, _MOST_TUNING_EPOCHS = 2, 4
-# What fine-tuning may cost on a CPU, in weights times tokens: some six minutes of two cores for 10,000 rows or fewer.
-_WORK_A_ROW, _ROWS_ALLOWED_FOR = 5.5e8, 10_000
-# The heads of a tuned encoder have little left to learn.
-_EPOCHS_AFTER_TUNING = 2
+# A large table needs fewer passes, and its heads overfit with more.
+_MOST_ROWS_SEEN, _FEWEST_EPOCHS = 80_000, 3
 
 
 class UntrainedNetwork:
@@ -43,6 +39,7 @@ class UntrainedNetwork:
     def __init__(self, name: str, layers: list[int]) -> None:
         self._full, tokenizer, max_tokens = load_encoder(name, 0, _SETTING)
         require_compilable(self._full, name)
+        self.tuning_epochs = 0
         if max(layers) > (count := len(self._full.encoder.layer)):
             raise InputError(f"{_SETTING}: '{name}' has {count} layers, so it has no layer {max(layers)}.")
         del self._full.encoder.layer[max(layers) :]
@@ -56,37 +53,35 @@ class UntrainedNetwork:
         weights = self._full.encoder.layer[-1].output.dense.weight.detach().numpy().tobytes()
         return hashlib.sha256(self._reader.info.model_dump_json().encode() + weights).hexdigest()[:16]
 
-    def affordable_epochs(self, sides: Sequence[Sequence[str]]) -> int:
-        """Of fine-tuning on a CPU, or 0 if too few to be worth it."""
-        rows, weights = len(sides[0]), sum(weight.numel() for weight in self._full.encoder.parameters())
+    def work(self, sides: Sequence[Sequence[str]]) -> float:
+        """Of one pass over these rows, in weights times tokens."""
         length = np.mean([len(ids) for ids in self._reader.tokens(*(spread(side, 2000) for side in sides)).ids])
-        epochs = round(_WORK_A_ROW * max(rows, _ROWS_ALLOWED_FOR) / (weights * length * rows))
-        return min(epochs, _MOST_TUNING_EPOCHS) if epochs >= _FEWEST_TUNING_EPOCHS else 0
+        return float(sum(weight.numel() for weight in self._full.encoder.parameters()) * length * len(sides[0]))
 
     def compiled(self, sides: Sequence[Sequence[str]]) -> Encoder:
         """As it is now, for texts like these."""
         sample = self._reader.tokens(*(spread(side, _RANGE_ROWS) for side in sides)).ids
         return Encoder(self._reader, compile_encoder(self._full, self._reader.info.layers, sample))
 
-    def learn(self, lesson: Lesson, tuning_epochs: int, settings: Settings, workdir: Path) -> tuple[Network, Scores]:
-        """The network, and each row's logits from the head that did not learn from it."""
+    def learn(self, lesson: Lesson, settings: Settings, workdir: Path) -> tuple[Network, Scores]:
+        """The network, and each row's logits from a head that did not learn from it. If tuned: of those kept back."""
         info, recipe, tokens = self._reader.info, settings.train, self._reader.tokens(*lesson.sides)
-        notice(
-            f"{'Fine-tuning' if tuning_epochs else 'Training on'} {info.name}: {sum(map(len, tokens.ids)):,} tokens."
-        )
+        info.tuning_epochs = self.tuning_epochs
+        notice(f"Training on {info.name}: {sum(map(len, tokens.ids)):,} tokens.")
         if cut := sum(tokens.cut):
             warn(f"{cut:,} rows are longer than the encoder's {info.max_tokens} tokens, and were cut.")
-        saved = Checkpoints(workdir / self.digest())
-        if tuning_epochs:
-            descent = Descent("Fine-tuning", tuning_epochs, _BATCH_ROWS, settings.seed, saved)
-            fine_tune(self._full, tokens, lesson, recipe, descent)
+        saved, held_out = Checkpoints(workdir / self.digest()), np.zeros_like(lesson.targets)
+        if self.tuning_epochs:
+            descent = Descent("Fine-tuning", self.tuning_epochs, _BATCH_ROWS, settings.seed, saved)
+            heads = fine_tune(self._full, info.layers, tokens, lesson, recipe, descent)
+            network, unseen = Network(self.compiled(lesson.sides), heads), np.flatnonzero(lesson.kept_back)
+            held_out[unseen] = network.read([[side[row] for row in unseen] for side in lesson.sides])[0]
+            return network, held_out
         encoder = self.compiled(lesson.sides)
         states = tokens.sides(range(len(tokens.ids)), _encode_once(encoder, tokens.ids, saved))
-        epochs = min(recipe.epochs, _EPOCHS_AFTER_TUNING) if tuning_epochs else recipe.epochs
-        heads = train_heads(
-            states, lesson, recipe, Descent("Training", epochs, recipe.batch_size, settings.seed, saved)
-        )
-        held_out = np.zeros_like(lesson.targets)
+        epochs = min(recipe.epochs, max(_FEWEST_EPOCHS, round(_MOST_ROWS_SEEN / len(held_out))))
+        descent = Descent("Training", epochs, recipe.batch_size, settings.seed, saved)
+        heads = train_heads(states, lesson, recipe, descent)
         for start in range(0, len(held_out), _SHARD_ROWS):
             rows = slice(start, start + _SHARD_ROWS)
             logits = heads.logits([[row.float().numpy() for row in side[rows]] for side in states])
@@ -104,29 +99,6 @@ class UntrainedNetwork:
         tokens = self._reader.tokens(*sides)
         logits = heads.logits(tokens.sides(range(len(tokens.ids)), list(map(states, tokens.ids))))
         return np.asarray(logits.mean(0), dtype=np.float64)
-
-
-def choose_networks(sides: Sequence[Sequence[str]], recipe: Train) -> tuple[list[UntrainedNetwork], int]:
-    """The networks that suit the table's language and size, and for how many epochs they are fine-tuned."""
-    choices, own = encoders_for([text for side in sides for text in side]), recipe.table_encoders
-
-    def networks(default: Layers) -> list[UntrainedNetwork]:
-        return [UntrainedNetwork(name, layers) for name, layers in (default if own == "auto" else own).items()]
-
-    epochs, has_gpu = recipe.tuning_epochs, best_device().type != "cpu"
-    if epochs == 0 or (epochs == "auto" and len(sides[0]) < _FEWEST_TUNING_ROWS):
-        return networks(choices.frozen), 0
-    tuned = networks(choices.on_gpu if has_gpu else choices.tuned)
-    if epochs == "auto":
-        epochs = _MOST_TUNING_EPOCHS if has_gpu else min(network.affordable_epochs(sides) for network in tuned)
-    return tuned if epochs else networks(choices.frozen), epochs
-
-
-def sentence_network(texts: Sequence[str], recipe: Train) -> UntrainedNetwork:
-    """The last of the frozen encoders for these texts, which knows sentences: its mean states say which are alike."""
-    own = recipe.table_encoders
-    *_, (name, layers) = (encoders_for(texts).frozen if own == "auto" else own).items()
-    return UntrainedNetwork(name, layers)
 
 
 def _encode_once(encoder: Encoder, rows: Sequence[Sequence[int]], saved: Checkpoints) -> list[Tensor]:

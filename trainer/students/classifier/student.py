@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _CHECKED_ROWS = 100
 _MOST_CALIBRATING_ROWS = 20_000
+# A second encoder triples the time to predict. For that it must be worth about half a point of accuracy.
+_LEAST_GAIN, _FEWEST_ROWS_TO_TELL = 0.0075, 500
 
 
 class ClassifierManifest(Manifest):
@@ -32,7 +34,6 @@ class ClassifierManifest(Manifest):
     """
 
     networks: list[EncoderInfo]
-    tuning_epochs: int
     corrects: bool
     blends: list[Blend]
     baseline: Calibration
@@ -57,38 +58,47 @@ class Classifier:
         cls, manifest: Manifest, train: Sequence[Example], val: Sequence[Example], settings: Settings, workdir: Path
     ) -> Self:
         # Prediction does without these, and so without torch.
+        from trainer.students.classifier.choosing import choose_networks
         from trainer.students.classifier.diagnosis import doubts, learning_curve
         from trainer.students.classifier.gold import with_corrections
-        from trainer.students.classifier.network_training import choose_networks
 
         examples = [*train, *val]
         plain = Lesson.of(manifest, examples, settings.train.heads, settings.seed)
-        untrained, epochs = choose_networks(plain.sides, settings.train)
+        untrained = choose_networks(plain, settings.train)
         lesson = with_corrections(plain, examples, list(manifest.labels), settings.train)
-        networks, by_networks = zip(*(each.learn(lesson, epochs, settings, workdir) for each in untrained), strict=True)
+        networks, by_networks = zip(*(each.learn(lesson, settings, workdir) for each in untrained), strict=True)
+        notice("Weighing words and runs of characters.")
         terms = Terms.fit(lesson.sides)
         features = terms.features(lesson.sides)
         ngrams, by_ngrams = Ngrams.fit(terms, features, lesson)
 
         # Calibration takes only the logits of models that had not learned from the row.
-        held_out, everyone = [*by_networks, by_ngrams], spread(range(len(examples)), _MOST_CALIBRATING_ROWS)
-        own = Calibration.fit(
-            held_out, lesson, np.flatnonzero(lesson.kept_back).tolist() if epochs else everyone, manifest
-        )
+        notice("Calibrating.")
+        everyone = spread(range(len(examples)), _MOST_CALIBRATING_ROWS)
+        frozen = [logits for each, logits in zip(untrained, by_networks, strict=True) if not each.tuning_epochs]
+        unseen = everyone if len(frozen) == len(networks) else np.flatnonzero(lesson.kept_back).tolist()
+        own = Calibration.fit([*by_networks, by_ngrams], lesson, unseen, manifest)
+        of_all = own if unseen is everyone else Calibration.fit([*frozen, by_ngrams], lesson, everyone, manifest)
+        if networks[1:] and settings.train.table_encoders == "auto" and len(unseen) >= _FEWEST_ROWS_TO_TELL:
+            alone = Calibration.fit([by_networks[0], by_ngrams], lesson, unseen, manifest)
+            gain, name = alone.brier - own.brier, networks[1].encoder.reader.info.name
+            if gain < _LEAST_GAIN:
+                own, networks, untrained = alone, networks[:1], untrained[:1]
+            verdict = "too little for its size and time, so it is left out" if own is alone else "so it is kept"
+            notice(f"{name} lowers the held-out Brier score by {gain:.4f} from {alone.brier:.4f}: {verdict}.")
         model = ClassifierManifest(
             **manifest.model_dump(exclude={"version", "encoder", "learning_curve"}),
             version=3,
             encoder=networks[0].encoder.reader.info.name,
             learning_curve=learning_curve(lesson, features, settings.seed),
             networks=[network.encoder.reader.info for network in networks],
-            tuning_epochs=epochs,
             corrects=lesson is not plain,
             blends=own.blends,
             baseline=Calibration.fit([by_ngrams], lesson, everyone, manifest),
         )
         for label, threshold in zip(model.labels.values(), own.thresholds, strict=True):
             label.threshold = threshold
-        model.doubted = doubts(model, examples, blended(own.blends, held_out, lesson.fields)[:, : len(model.labels)])
+        model.doubted = doubts(model, examples, blended(of_all.blends, [*frozen, by_ngrams], model.outputs))
         student = cls(model, networks, ngrams)
         student._check_rounding(untrained, [spread(texts, _CHECKED_ROWS) for texts in lesson.sides])
         return student

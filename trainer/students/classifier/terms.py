@@ -4,6 +4,7 @@ Not scikit-learn's: importing that takes as long as scoring a thousand rows, and
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,8 +32,10 @@ def _runs(text: str) -> list[str]:
 
 @lru_cache(20_000)
 def _runs_in(word: str) -> list[str]:
-    spaced = f" {word} "
-    return [spaced[start : start + size] for size in range(2, 6) for start in range(len(spaced) - size + 1)]
+    # Taken apart, Korean syllables share their letters. In Chinese one character is already a word.
+    spaced = f" {unicodedata.normalize('NFD', word)} "
+    runs = [spaced[start : start + size] for size in range(2, 6) for start in range(len(spaced) - size + 1)]
+    return runs + [character for character in word if unicodedata.east_asian_width(character) == "W"]
 
 
 # Each with the most terms that are kept.

@@ -1,0 +1,86 @@
+"""Which pretrained encoders suit a table, by its language and size, and whether one is fine-tuned."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from labelwright.settings import Train
+from trainer.students.classifier.encoders import spread
+from trainer.students.classifier.lesson import Lesson
+from trainer.students.classifier.network_training import UntrainedNetwork
+from trainer.students.detector.network import best_device
+
+# A hub name, and the layers whose states the heads read. Those above them are thrown away.
+Choice = tuple[str, list[int]]
+
+
+class Choices(NamedTuple):
+    """The first network is `frozen` or `tuned`. The `second` is frozen; on a GPU it is a `larger` one, tuned."""
+
+    frozen: Choice
+    tuned: Choice
+    second: Choice | None
+    larger: Choice
+
+
+_MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+ENGLISH = Choices(
+    ("sentence-transformers/all-MiniLM-L6-v2", [3, 6]),
+    ("ibm-granite/granite-embedding-30m-english", [6]),
+    ("distilbert/distilroberta-base", [3]),
+    ("FacebookAI/roberta-base", [10]),
+)
+MULTILINGUAL = Choices((_MPNET, [6, 8]), (_MPNET, [8]), None, ("FacebookAI/xlm-roberta-base", [10]))
+
+_SAMPLED_TEXTS = 5000
+# With fewer rows, fine-tuning did no better than frozen states, at several times the cost.
+_FEWEST_TUNING_ROWS, _FEWEST_TUNING_ROWS_A_LABEL, _FEWEST_ROWS_ON_A_GPU = 5000, 300, 1000
+_FEWEST_EPOCHS, _MOST_EPOCHS = 2, 4
+# What fine-tuning may cost on a CPU, in weights times tokens: some five minutes of two cores for 10,000 rows or fewer.
+_WORK_A_ROW, _ROWS_ALLOWED_FOR = 4.5e8, 10_000
+
+
+def encoders_for(texts: Sequence[str]) -> Choices:
+    """Whatever is not plainly English gets the multilingual encoder, which reads English too."""
+    words = re.findall(r"[^\W\d_]+", " ".join(text[:1000] for text in spread(texts, _SAMPLED_TEXTS)).lower())
+    foreign = sum(len(word) for word in words if not word.isascii())
+    # About half the words of English prose are stop words, and few of another language's are spelled like one.
+    common = sum(word in ENGLISH_STOP_WORDS for word in words)
+    return ENGLISH if foreign <= 0.02 * sum(map(len, words)) and common > 0.25 * len(words) else MULTILINGUAL
+
+
+def choose_networks(lesson: Lesson, recipe: Train) -> list[UntrainedNetwork]:
+    wanted, (rows, labels) = recipe.tuning_epochs, lesson.targets.shape
+    tunes_on_gpu = best_device().type != "cpu" and wanted != 0 and (wanted != "auto" or rows >= _FEWEST_ROWS_ON_A_GPU)
+    has_enough = rows >= max(_FEWEST_TUNING_ROWS, _FEWEST_TUNING_ROWS_A_LABEL * labels)
+
+    def tuned(choice: Choice) -> UntrainedNetwork:
+        network = UntrainedNetwork(*choice)
+        if wanted != "auto":
+            network.tuning_epochs = wanted
+        elif tunes_on_gpu:
+            network.tuning_epochs = _MOST_EPOCHS
+        elif has_enough:
+            affordable = int(_WORK_A_ROW * max(rows, _ROWS_ALLOWED_FOR) / network.work(lesson.sides))
+            network.tuning_epochs = min(affordable, _MOST_EPOCHS) if affordable >= _FEWEST_EPOCHS else 0
+        return network
+
+    if recipe.table_encoders != "auto":
+        own, *others = recipe.table_encoders.items()
+        return [tuned(own), *(UntrainedNetwork(*choice) for choice in others)]
+    choices = encoders_for([text for side in lesson.sides for text in side])
+    if tunes_on_gpu:
+        return [UntrainedNetwork(*choices.frozen), tuned(choices.larger)]
+    first = tuned(choices.tuned) if (has_enough if wanted == "auto" else wanted) else None
+    return [
+        first if first and first.tuning_epochs else UntrainedNetwork(*choices.frozen),
+        *([UntrainedNetwork(*choices.second)] if choices.second else []),
+    ]
+
+
+def sentence_network(texts: Sequence[str], recipe: Train) -> UntrainedNetwork:
+    """The first frozen encoder for these texts, whose mean states say which of them are alike."""
+    own = recipe.table_encoders
+    return UntrainedNetwork(*(encoders_for(texts).frozen if own == "auto" else next(iter(own.items()))))
