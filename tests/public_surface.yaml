@@ -23,7 +23,7 @@ python_names:
     budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
   trainer: [Candidate, Detector, Model, Prediction, Predictions, TablePrediction, load, train]
   trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
-    group=None, schema=None, held_out=None, labelled_by=None, encoding=None, seed=None, config=None]
+    group=None, schema=None, held_out=None, gold=None, labelled_by=None, encoding=None, seed=None, config=None]
   trainer.load(): [1. path, exact=False]
   trainer.Model: [predict]
   trainer.Model.predict(): [1. rows]
@@ -99,11 +99,11 @@ commands:
     --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X,
     --budget X, --timeout X]
   trainer: [--version]
-  trainer train: [--config X, --input-dir/--input_dir X, --input X, --output-dir/--output_dir X, --out-dir/--out_dir X,
+  trainer train: [--gold X, --config X, --input-dir/--input_dir X, --input X, --output-dir/--output_dir X, --out-dir/--out_dir X,
     --seed X, --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --text-field/--text_field X...,
     --label-field/--label_field X..., --multi-label/--multi_label, --ordered X, --context-field/--context_field X,
     --group-field/--group_field X, --encoding X]
-  trainer eval: [--config X, --test-data/--test_data X, --output X, --encoding X,
+  trainer eval: [--gold X, --config X, --test-data/--test_data X, --output X, --encoding X,
     --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --seen-rows/--seen_rows X, --seen-rows=refuse,
     --seen-rows=skip, --seen-rows=score, --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
   trainer predict: [--config X, --summary X,

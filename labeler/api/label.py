@@ -13,7 +13,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from pydantic import BaseModel
 
-from labeler.api.rows import as_frame, is_frame, json_safe, rows_of
+from labeler.api.rows import as_frame
 from labeler.api.thread import PythonJob
 from labeler.runs.job import Mode
 from labeler.runs.runner import Front
@@ -28,6 +28,7 @@ from labelwright.advice import advising
 from labelwright.errors import InputError
 from labelwright.home import expand_home
 from labelwright.settings import FLAG_SECTIONS, KEY_ENV, load_settings
+from labelwright.tables.objects import is_frame, json_safe, rows_of
 
 Schema = type[BaseModel] | Mapping[str, Any] | None
 

@@ -5,9 +5,6 @@ from typing import Any
 
 from labeler.tasks.replies.schema import as_json
 from labeler.tasks.task import Row
-from labelwright.tables.objects import is_frame as is_frame
-from labelwright.tables.objects import json_safe as json_safe
-from labelwright.tables.objects import rows_of as rows_of
 
 
 def as_frame(frame: Any, records: list[Row], output_fields: list[str], *, is_masked: bool) -> Any:
