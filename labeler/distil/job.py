@@ -18,12 +18,12 @@ from labeler.engine.process import run_to_end
 from labeler.engine.replay import Replay
 from labeler.providers import providers_for
 from labeler.runs import students
-from labeler.runs.job import Mode, conclude
+from labeler.runs.job import Mode
 from labeler.runs.runner import Runner, Sink
 from labeler.runs.state.identity import fingerprint
 from labeler.runs.task_run import FoundTask, source_of
 from labeler.tasks.own.task import OwnTask
-from labelwright.errors import InputError, Stopped, require_extras
+from labelwright.errors import InputError, Stopped, TooManyFailures, require_extras
 from labelwright.outputs.replacing import Output
 from labelwright.settings import Settings
 from labelwright.terminal import notice
@@ -72,6 +72,11 @@ def distil(order: Order, settings: Settings, mode: Mode) -> None:
         with outputs[1].replacing(), outputs[2].replacing():
             write_report(order.folder, report)
     print(in_words(report, order.folder))
+    if report.failed_in_sample > (most := found.settings.run.max_failed_share) * report.certificate.sample:
+        raise TooManyFailures(
+            f"{report.failed_in_sample:,} of the sample's {report.certificate.sample:,} rows failed, over the "
+            f"{most:.0%} that run.max_failed_share allows. Their reasons are in {order.folder / LABELS}."
+        )
 
 
 def _fields_to_learn(found: FoundTask) -> list[str]:
@@ -145,12 +150,14 @@ class _Job:
             if len(self._teacher.outputs(self._rounds.taught())) < _FEWEST_ROWS:
                 raise
         async with self._reading() as runner:
-            conclude(await self._teacher.write(sink, runner))
+            await self._teacher.write(sink, runner)
         self._curve = self._learning_curve(chooser)
 
     def train(self, fields: list[str]) -> students.LoadedStudent:
         folder, settings = self._order.folder, self._found.settings
         outputs = list(self._teacher.outputs(self._rounds.taught()).values())
+        if not outputs:
+            raise TooManyFailures(f"the LLM labelled none of the chosen rows. Their reasons are in {folder / LABELS}.")
         if not students.differ(outputs, self._found.task.output_schema() or {}):
             raise (Stopped if self._stop == "budget" else InputError)(
                 f"the LLM gave all {len(outputs):,} chosen rows the same label, so there is nothing to tell apart. "
@@ -220,8 +227,8 @@ class _Job:
 
     @asynccontextmanager
     async def _reading(self) -> AsyncIterator[Runner]:
-        """A runner that only reads the journal."""
-        settings = self._found.settings
+        """A runner that only reads the journal. Chosen rows are hard ones, so their failing does not fail the job."""
+        settings = self._found.settings.with_value("run.max_failed_share", 1.0)
         replay = Replay(providers_for(settings.llm)[0], self._found.job.files.journal, settings)
         try:
             yield Runner(replay, settings, "export")

@@ -97,8 +97,9 @@ def _verdict(report: Report) -> str:
 def _reviewed(report: Report) -> str:
     if not (reviewed := report.reviewed):
         return ""
+    who = "people" if all(name.startswith("a person") for name in reviewed.by) else "the reviews"
     return (
-        f"Against {reviewed.rows:,} random reviews by {' and '.join(reviewed.by)}, the student is right on "
+        f"On {reviewed.rows:,} sampled rows that {' and '.join(reviewed.by)} audited, the student agrees with {who} on "
         f"{_share(reviewed.student, reviewed.rows)}, and the LLM on {_share(reviewed.llm, reviewed.rows)}."
     )
 

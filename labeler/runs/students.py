@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from trainer.selection.chooser import Chooser as Chooser
 
 Result = TypeVar("Result")
-# How sure a student is that all of an output is right, and that output.
+# How sure a student is that the LLM would give its output, and that output.
 Answer = tuple[float, Any]
 
 
@@ -55,7 +55,7 @@ class LoadedStudent:
         from trainer.inference.scoring import judge, windows
 
         judged = (judge(self._student, list(map(Passage, window))) for window in windows(texts))
-        return [(sure, each.output(n)) for each in judged for n, sure in enumerate(each.confidence.tolist())]
+        return [(sure, each.output(n)) for each in judged for n, sure in enumerate(each.agreement.tolist())]
 
     def require_detector(self) -> None:
         from trainer.inference.reranking import require_detector

@@ -19,7 +19,7 @@ from labeler.distil.guard import FALSE_ALARMS, Guard
 from labelwright.errors import InputError
 from labelwright.outputs.lineage import require_finished
 from labelwright.settings import load_settings
-from tests.review import record
+from tests.review import in_audit_order, record
 from tests.service import Server
 from tests.simulator import Behaviour, responses
 from tests.simulator.server import serving
@@ -49,7 +49,10 @@ def teacher(call):
 
 def set_up(folder, encoder, rows):
     recipe = {"table_encoders": {str(encoder): [1]}, "epochs": 2, "heads": 2}
-    llm, run = {"model": "gpt-6-luna", "transport": "direct"}, {"concurrency": 16, "max_failed_share": 0.5}
+    llm, run = (
+        {"model": "gpt-6-luna", "transport": "direct"},
+        {"concurrency": 16, "batch_poll": 0.01},
+    )
     (folder / "config.yaml").write_text(json.dumps({"train": recipe, "llm": llm, "run": run}))
     (folder / "reviews.yaml").write_text(json.dumps(TASK | {"schema": SCHEMA}))
     write_jsonl(folder / "pool.jsonl", [{"text": text} for text in rows])
@@ -127,8 +130,6 @@ def test_a_rerun_pays_nothing_and_a_higher_limit_only_adds(ws, distilled):
     priced = ws.labeler(*DISTIL, "--max-labels", 300, "--dry-run")
     assert ("60 of 60" in priced.out, distilled.calls, choices()) == (True, [], chosen)
 
-    taught = next(line for line in before if line["status"] == "ok")
-    record(Path("out/labels.jsonl"), taught["input"], taught["output"], "search")
     assert ws.labeler(*DISTIL, "--max-labels", 300).status == 0
     now = choices()
     assert 0 < len(distilled.calls) <= 60
@@ -136,6 +137,18 @@ def test_a_rerun_pays_nothing_and_a_higher_limit_only_adds(ws, distilled):
     assert now["sample"][: len(chosen["sample"])] == chosen["sample"]
     assert now["rounds"][: len(chosen["rounds"])] == chosen["rounds"]
     assert max(now["sample"]) < now["boundary"] <= min(key for keys in now["rounds"] for key in keys)
+
+
+def test_reviews_teach_the_student_but_not_those_of_the_sample_which_score_it(ws, distilled):
+    labels, before = Path("out/labels.jsonl"), report()
+    for row in in_audit_order(labels)[:40]:
+        record(labels, row.line.input, {"label": label_of(row.line.input["text"])}, "audit", by="person")
+    ran = ws.labeler(*DISTIL, "--max-labels", 240)
+    after = report()
+    learned = sum(count for who, count in after["labelled_by"].items() if "person" in who)
+    assert (distilled.calls, learned + after["reviewed"]["rows"], learned > 10) == ([], 40, True)
+    assert after["certificate"]["sample"] == before["certificate"]["sample"]
+    assert "agrees with people" in ran.out and "agrees with the LLM" in ran.out
 
 
 def test_a_stop_resumes_a_budget_still_gives_a_student_and_an_easy_task_ends_early(ws, encoder):
@@ -162,10 +175,31 @@ def test_rows_that_the_llm_fails_count_against_the_certificate_and_none_is_said_
     ws.provider(script=lambda call: "no" if "about" in call.prompt else teacher(call))
     ran = ws.labeler(*DISTIL, "--max-labels", 240)
     assert "No cutoff can be certified for 90% agreement" in ran.out
-    assert report()["failed_in_sample"] > 5
+    assert (ran.status, report()["failed_in_sample"] > 5) == (1, True)
     new_rows(texts(5, seed=1))
     assert "no certified cutoff" in ws.run(*RUN).err
     assert {line["by"] for line in ws.output()} == {"llm"}
+
+
+def test_several_columns_and_fields_votes_and_batches(ws, encoder):
+    set_up(Path(), encoder, [])
+    write_jsonl(
+        "pool.jsonl", [{"text": text} | ({"title": "hi"} if len(text) % 2 else {}) for text in texts(400, odd=0)]
+    )
+    fields = {"good": {"type": "boolean"}, "tags": {"type": "array", "items": {"enum": ["fine", "sorry"]}}}
+    schema = {"properties": fields | {"why": {"type": "string"}}, "required": [*fields, "why"]}
+    ws.task(user="{{ title | default('') }} {{ text }}", schema=schema, votes=2)
+
+    def answer(text):
+        return {"good": label_of(text) == "positive", "tags": [tag for tag in ("fine", "sorry") if tag in text]}
+
+    provider = ws.provider(script=lambda call: json.dumps(answer(call.prompt) | {"why": "So."}))
+    ran = ws.labeler(*DISTIL, "--max-labels", 361, "--agreement", 0.8, "--batch")
+    assert (ran.status, "will lack why" in ran.err, len(provider.calls), report()["calls"]) == (0, True, 360, 360)
+    new_rows(texts(30, seed=1, odd=0))
+    ws.run(*RUN)
+    answered = [line["output"] == answer(line["input"]["text"]) for line in ws.output() if line["by"] == "student"]
+    assert sum(answered) >= 0.8 * len(answered) > 10
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def judge(student: Student, passages: Sequence[Passage]) -> Verdicts:
     model, scored = student.manifest, student.predict(passages)
     empty = np.fromiter(map(rows_of(model).is_empty, passages), dtype=bool)
     given = decide(scored.scores, model.thresholds, model.outputs) & ~empty[:, None]
-    return Verdicts(model, scored.scores, given, scored.cut, scored.baseline, empty)
+    return Verdicts(model, scored.scores, given, scored.cut, scored.baseline, empty, teacher=scored.teacher)
 
 
 def judge_with_evidence(student: Student, passages: Sequence[Passage]) -> Verdicts:

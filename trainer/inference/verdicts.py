@@ -78,11 +78,19 @@ class Verdicts:
     baseline: Truth | None
     empty: Truth
     evidence: Sequence[str] = ()
+    teacher: Scores | None = None
 
     @cached_property
     def confidence(self) -> Scores:
         """For each row, the model's estimate that all its fields are right. It is 0 for an empty row."""
         return np.where(self.empty, 0, confidence(self.scores, self.given, self._outputs))
+
+    @property
+    def agreement(self) -> Scores:
+        """Its estimate that the teacher gives the same. That is low on a row where it corrects the teacher."""
+        if self.teacher is None:
+            return self.confidence
+        return np.where(self.empty, 0, confidence(self.teacher, self.given, self._outputs))
 
     def output(self, row: int) -> Any:
         """The row's fields as the labelled rows had them, which for a task's labels is the task's `output`."""
