@@ -21,18 +21,19 @@ class Choices(NamedTuple):
 
     frozen: Choice
     tuned: Choice
-    second: Choice | None
+    second: Choice
     larger: Choice
 
 
 _MPNET = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
+_XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 ENGLISH = Choices(
     ("sentence-transformers/all-MiniLM-L6-v2", [3, 6]),
     ("ibm-granite/granite-embedding-30m-english", [6]),
     ("distilbert/distilroberta-base", [3]),
     ("FacebookAI/roberta-base", [10]),
 )
-MULTILINGUAL = Choices((_MPNET, [6, 8]), (_MPNET, [8]), None, ("FacebookAI/xlm-roberta-base", [10]))
+MULTILINGUAL = Choices((_MPNET, [6, 8]), (_MPNET, [8]), (_XLM_ROBERTA, [4, 8]), (_XLM_ROBERTA, [10]))
 
 _SAMPLED_TEXTS = 5000
 # With fewer rows, fine-tuning did no better than frozen states, at several times the cost.
@@ -76,7 +77,7 @@ def choose_networks(lesson: Lesson, recipe: Train) -> list[UntrainedNetwork]:
     first = tuned(choices.tuned) if (has_enough if wanted == "auto" else wanted) else None
     return [
         first if first and first.tuning_epochs else UntrainedNetwork(*choices.frozen),
-        *([UntrainedNetwork(*choices.second)] if choices.second else []),
+        UntrainedNetwork(*choices.second),
     ]
 
 

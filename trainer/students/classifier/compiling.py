@@ -85,7 +85,7 @@ class _Graph:
         (mixed,) = self._linear(attended, layer.attention.output.dense)
         states = self._normalise(mixed, states, layer.attention.output.LayerNorm)
         (wide,) = self._linear(states, layer.intermediate.dense)
-        (narrow,) = self._linear(self._add("Gelu", wide, domain=_FUSED), layer.output.dense)
+        narrow = self._narrow(self._add("Gelu", wide, domain=_FUSED), layer.output.dense)
         return self._normalise(narrow, states, layer.output.LayerNorm)
 
     def _linear(self, states: str, *layers: nn.Linear) -> list[str]:
@@ -101,6 +101,15 @@ class _Graph:
             weight, scales = _rounded(layer.weight / shrink, 63)
             results.append(self._add("DynamicQuantizeMatMul", even, weight.T, scales, "", layer(centre), domain=_FUSED))
         return results
+
+    def _narrow(self, wide: str, layer: nn.Linear) -> str:
+        # Here one token can be a thousand times larger than the others, so each gets a scale of its own.
+        shrink = self._ranges[layer][2].clamp(min=self._ranges[layer][2].median().clamp(min=1e-3)).rsqrt()
+        even = self._add("Mul", wide, shrink)
+        sizes = self._add("Max", self._add("ReduceMax", even, axes=[2]), torch.tensor(0.1))
+        weight, scales = _rounded(layer.weight / shrink, 63)
+        product = self._add("DynamicQuantizeMatMul", self._add("Div", even, sizes), weight.T, scales, domain=_FUSED)
+        return self._add("Add", self._add("Mul", product, sizes), layer.bias)
 
     def _normalise(self, first: str, second: str, norm: nn.LayerNorm) -> str:
         total = self._add("Add", first, second)

@@ -96,7 +96,7 @@ def _corrected(field: OutputField, people: Truth, said: Scores, sample: Truth, g
     return None
 
 
-def _choices(labels: Scores | Truth, one: bool) -> Scores:
+def _choices(labels: Scores | Truth, one: bool) -> Any:
     """As [row, question, answer]. Any labels are a question each, of no or yes."""
     values = labels.astype(np.float32)
     return values[:, None] if one else np.stack([1 - values, values], axis=2)

@@ -34,7 +34,7 @@ def train_heads(states: States, lesson: Lesson, recipe: Train, descent: Descent)
     torch.manual_seed(descent.seed)
     sample = [spread(side, _STANDARDISING_ROWS) for side in states]
     heads = _LearningHeads(sample, lesson.targets, recipe.heads, _WIDTH).to(device)
-    targets = torch.from_numpy(lesson.targets).to(device)
+    targets = torch.from_numpy(lesson.targets).float().to(device)
     learns = torch.from_numpy(lesson.folds != np.arange(recipe.heads)[:, None]).to(device)
 
     def loss_of(batch: list[int]) -> Tensor:
@@ -64,7 +64,7 @@ def fine_tune(
     with torch.no_grad():
         sample = states_of(spread(rows, _TUNING_STANDARDISING_ROWS))
     head = _LearningHeads(sample, lesson.targets, 1, _TUNING_WIDTH).to(device)
-    targets = torch.from_numpy(lesson.targets).to(device)
+    targets = torch.from_numpy(lesson.targets).float().to(device)
 
     def loss_of(places: list[int]) -> Tensor:
         batch = [rows[place] for place in places]

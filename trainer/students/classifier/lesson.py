@@ -32,7 +32,7 @@ class Lesson:
         places = {group: n for n, group in enumerate(groups)}
         dealt = np.array([places[row.group] for row in examples])
         sides = sides_of([row.passage for row in examples], has_context(manifest))
-        targets = truth_of(examples, list(manifest.labels)).astype(np.float32)
+        targets = truth_of(examples, list(manifest.labels)).astype(np.float64)
         return cls(sides, manifest.outputs, targets, dealt % folds, dealt % 10 == 0)
 
     @property

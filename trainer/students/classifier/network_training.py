@@ -43,6 +43,7 @@ class UntrainedNetwork:
         if max(layers) > (count := len(self._full.encoder.layer)):
             raise InputError(f"{_SETTING}: '{name}' has {count} layers, so it has no layer {max(layers)}.")
         del self._full.encoder.layer[max(layers) :]
+        self.size = sum(weight.numel() for weight in self._full.encoder.parameters())
         # E5's card asks for its prefix. Byte-level tokenizers spell a word differently without the space before it.
         is_e5 = re.search(r"\be5-(small|base|large)", Path(name).name)
         prefix = "query: " if is_e5 else " " if isinstance(tokenizer.pre_tokenizer, ByteLevel) else ""
@@ -56,7 +57,7 @@ class UntrainedNetwork:
     def work(self, sides: Sequence[Sequence[str]]) -> float:
         """Of one pass over these rows, in weights times tokens."""
         length = np.mean([len(ids) for ids in self._reader.tokens(*(spread(side, 2000) for side in sides)).ids])
-        return float(sum(weight.numel() for weight in self._full.encoder.parameters()) * length * len(sides[0]))
+        return float(self.size * length * len(sides[0]))
 
     def compiled(self, sides: Sequence[Sequence[str]]) -> Encoder:
         """As it is now, for texts like these."""

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 _CHECKED_ROWS = 100
 _MOST_CALIBRATING_ROWS = 20_000
-# A second encoder triples the time to predict. For that it must be worth about half a point of accuracy.
-_LEAST_GAIN, _FEWEST_ROWS_TO_TELL = 0.0075, 500
+# A second encoder as slow as the first must lower the Brier score by this: about a quarter of a point of accuracy.
+_LEAST_GAIN, _FEWEST_ROWS_TO_TELL = 0.00375, 500
 
 
 class ClassifierManifest(Manifest):
@@ -82,7 +82,7 @@ class Classifier:
         if networks[1:] and settings.train.table_encoders == "auto" and len(unseen) >= _FEWEST_ROWS_TO_TELL:
             alone = Calibration.fit([by_networks[0], by_ngrams], lesson, unseen, manifest)
             gain, name = alone.brier - own.brier, networks[1].encoder.reader.info.name
-            if gain < _LEAST_GAIN:
+            if gain < _LEAST_GAIN * untrained[1].size / untrained[0].size:
                 own, networks, untrained = alone, networks[:1], untrained[:1]
             verdict = "too little for its size and time, so it is left out" if own is alone else "so it is kept"
             notice(f"{name} lowers the held-out Brier score by {gain:.4f} from {alone.brier:.4f}: {verdict}.")
@@ -100,7 +100,8 @@ class Classifier:
             label.threshold = threshold
         model.doubted = doubts(model, examples, blended(of_all.blends, [*frozen, by_ngrams], model.outputs))
         student = cls(model, networks, ngrams)
-        student._check_rounding(untrained, [spread(texts, _CHECKED_ROWS) for texts in lesson.sides])
+        checked = spread(unseen, _CHECKED_ROWS)
+        student._check_rounding(untrained, [[side[row] for row in checked] for side in lesson.sides])
         return student
 
     def _check_rounding(self, untrained: Sequence["UntrainedNetwork"], sides: Sequence[Sequence[str]]) -> None:
