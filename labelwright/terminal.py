@@ -88,6 +88,12 @@ def share(part: int, whole: int) -> str:
     return f"{part}/{whole} ({part / whole:.0%})" if whole else "-"
 
 
+def one_line(text: str, width: int) -> str:
+    """Cut to fit, and with no control character: a row's text must not drive the terminal."""
+    line = " ".join("".join(char if char.isprintable() else " " for char in text[: 4 * width]).split())
+    return f"{line[: width - 3]}..." if len(line) > width or len(text) > 4 * width else line or "(empty)"
+
+
 def table(rows: Iterable[Sequence[object]], indent: int = 2) -> str:
     """Plain text in columns, never wrapped or cut, whatever the terminal."""
     from rich.console import Console

@@ -32,11 +32,13 @@ class Asker:
         on_new_outcome: Callable[[Outcome], None],
         *,
         retry_failed: bool,
+        on_use: Callable[[str, Entry], None] = lambda step, entry: None,
     ) -> None:
+        """`on_use` hears of each reply that a question takes, new or stored."""
         self._journal, self._fetch, self._on_new_outcome = journal, fetch, on_new_outcome
         self._identity, *earlier = spellings(identity)
         self._earlier_identities = earlier if _may_hold_old_keys(journal.path) else []
-        self._retry_failed = retry_failed
+        self._retry_failed, self._on_use = retry_failed, on_use
         self._in_flight: dict[str, list[asyncio.Future[Entry]]] = {}
         self._read: dict[str, Entry] | None = None
 
@@ -65,6 +67,7 @@ class Asker:
         reply = self._limited_reply if request.limit else self._reply
         key = self._key(request)
         entry = await reply(key, step, request, fetched, afresh)
+        self._on_use(step, entry)
         first, usable, is_mended = _checked(entry, request, check)
         if first.status != "invalid" and (fetched or not is_mended):
             return first
@@ -76,6 +79,7 @@ class Asker:
             return first
         again = _corrected(request, entry["text"], _CORRECTION.format(reason=first.reason))
         entry = await reply(key, step, again, fetched, afresh)
+        self._on_use(step, entry)
         second, second_usable, _ = _checked(entry, request, check)
         if first.status == "ok":
             return second if second.status == "ok" else first

@@ -46,6 +46,8 @@ class _Call:
     caps: CapSearch | None = None
     # The tokens of each call that reasoning used up, if the row is bounded.
     used_up: tuple[int, ...] = ()
+    # The bills of the calls that were paid for, but gave no answer.
+    cut_off: tuple[Entry, ...] = ()
 
     @property
     def most_input(self) -> int:
@@ -212,7 +214,7 @@ class Caller:
         generated = reply.usage.output > 0 if reply.usage else reply.status in ("ok", "truncated")
         member, ticket = turn
         was_out = member.out_for
-        member.replied(self._loop.time(), ticket, reply.allowances, generated)
+        member.replied(now := self._loop.time(), ticket, reply.allowances, generated)
         if was_out and not member.out_for:
             notice(f"{member.provider.name} is back.")
         self._health.replied()
@@ -223,11 +225,19 @@ class Caller:
         entry = reply_entry(call.key, call.step, reply, call.request.max_tokens)
         if call.used_up and not reply.ask_again:
             entry["used_up"] = call.used_up
+        if call.cut_off and not reply.ask_again:
+            entry["cut_off"] = call.cut_off
+        if generated:
+            entry["ms"] = int(1000 * (now - ticket.sent_at))
         if reply.usage:
             await self._budget.write(entry, hold, reply.usage)
         else:
             await self._budget.write_unconfirmed(entry, hold, call.most_input, cap)
-        return Fault("adapted", reply.reason or "") if reply.ask_again else entry
+        if not reply.ask_again:
+            return entry
+        if "tokens" in entry:
+            call.cut_off += ({"tokens": entry["tokens"], "usd": entry["usd"]},)
+        return Fault("adapted", reply.reason or "")
 
     def _count_fault(self, call: _Call, member: Member, fault: Fault) -> None:
         if fault.kind == "adapted":

@@ -1,6 +1,7 @@
 """Runs the steps of one job through a gate, with one journal and one budget."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,6 +13,7 @@ from labeler.engine.batch.book import BatchBook
 from labeler.engine.caller import Caller
 from labeler.engine.cost.budget import Budget, Lender
 from labeler.engine.cost.ledger import Ledger
+from labeler.engine.cost.meter import Meter
 from labeler.engine.cost.tariff import tariff_for
 from labeler.engine.health import Health
 from labeler.engine.journal.file import Entry, Journal
@@ -68,6 +70,7 @@ class Engine:
         self.gate, self.lane = gate, Lane(gate)
         self._book, self._settings = BatchBook(), settings
         self._journal = Journal(journal, self.ledger.record, self._book.record, is_one_of_many=is_one_of_many)
+        self.meters = defaultdict[str, Meter](partial(Meter, self._journal, self.ledger, settings.llm.model))
         self._parts = Parts(self._journal, self.ledger)
         self._budget = Budget(self._journal, self.ledger, tariff_for(settings), run.budget, lender)
         self.health = Health(run, gate)
@@ -122,7 +125,8 @@ class Engine:
             await self._begin()
         for filler in self._fillers:
             await filler.fill(work, partial(self._asker_with, on_new_outcome=lambda _: None))
-        ask = partial(self._asker_with(self.caller.call).ask, work.step)
+        asker = self._asker_with(self.caller.call, on_use=lambda step, entry: self.meters[step].add(entry))
+        ask = partial(asker.ask, work.step)
         await pool.run(work, ask, self.lane.wants_more, lambda: 2 * self.gate.size + _WAITING_ROWS)
 
     async def _begin(self) -> None:

@@ -1,5 +1,6 @@
 """Runs a step against the journal alone, making no call: what a dry run and an export are made of."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Protocol
 from labeler.engine.asker import PENDING, Asker
 from labeler.engine.batch.book import BatchBook
 from labeler.engine.cost.ledger import Ledger
+from labeler.engine.cost.meter import Meter
 from labeler.engine.journal.disk_map import DiskMap
 from labeler.engine.journal.file import Entry
 from labeler.engine.journal.parts import JournalWithParts
@@ -45,7 +47,15 @@ class Replay:
         # For each step, the first request that has no reply.
         self.first_unasked: dict[str, Request] = {}
         self._journal = JournalWithParts(journal, self.ledger, self.book.record, *([watcher.record] if watcher else []))
-        self._asker = Asker(self._journal, provider.identity, self._count, lambda _: None, retry_failed=retry_failed)
+        self.meters = defaultdict[str, Meter](partial(Meter, self._journal, self.ledger, settings.llm.model))
+        self._asker = Asker(
+            self._journal,
+            provider.identity,
+            self._count,
+            lambda _: None,
+            retry_failed=retry_failed,
+            on_use=lambda step, entry: self.meters[step].add(entry),
+        )
         self._counted = DiskMap()
         self._keeps_failures, self._watcher = keep_failures, watcher
 

@@ -12,8 +12,10 @@ from labeler.engine.engine import Engine
 from labeler.engine.journal.file import RepliesLost
 from labeler.engine.pacing.gate import Gate
 from labeler.engine.pacing.pacer import Pacer
+from labeler.providers.models import shaping_fields
 from labeler.runs.runner import Run, state_after
 from labeler.runs.state.files import JobFiles, JobRecord, StepRecord
+from labeler.runs.state.variants import Variant, with_variant, wording_of
 from labelwright.advice import setting
 from labelwright.errors import LabelwrightError, Stopped, TooManyFailures
 from labelwright.terminal import ProgressBar, notice
@@ -74,8 +76,12 @@ class StatusFile:
         if earlier and record.resumes(earlier):
             # A resume takes a while to find these rows again, and may be killed before it has.
             record.done = max(0, earlier.done - sum(earlier.failures.values()))
+        variants, variant = self._job.variants, _variant_of(run)
 
         async def write(is_last: bool) -> None:
+            if not run.plan.title:  # A round is only part of a run.
+                so_far = variant.model_copy(update={"cost": run.cost, "checksum": run.meter.checksum})
+                self._job.variants = with_variant(variants, so_far)
             record.done = max(run.tally.done, engine.rows_filled, 0 if is_last else record.done)
             record.failures = dict(run.tally.reasons)
             if (replies := engine.health.replies - replies_before) >= _ENOUGH_FOR_A_PACE:
@@ -90,6 +96,19 @@ class StatusFile:
             except (LabelwrightError, OSError) as error:
                 record.state, record.note = state_after(error), str(error)
                 raise
+
+
+def _variant_of(run: Run) -> Variant:
+    llm, recipe = run.settings.llm, run.plan.recipe
+    keys = recipe.get("task") or run.plan.task.options.model_dump(exclude_defaults=True)
+    return Variant(
+        step=run.plan.step,
+        model=llm.model,
+        provider=llm.provider,
+        input=recipe.get("input"),
+        wording=wording_of(keys, recipe.get("prompts", {}), shaping_fields(llm)),
+        cost=run.cost,
+    )
 
 
 class ProgressLine:

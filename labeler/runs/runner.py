@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from labeler.engine.cost.ledger import Ledger
+from labeler.engine.cost.meter import Meter
 from labeler.engine.engine import Engine
 from labeler.engine.replay import Replay
 from labeler.engine.rows import Tally
@@ -13,6 +14,7 @@ from labeler.runs.plan import Plan, Purpose
 from labeler.tasks.task import Row, Task
 from labelwright.advice import setting
 from labelwright.errors import LabelwrightError, TooManyFailures
+from labelwright.outputs.provenance import Cost
 from labelwright.schemas.status import State
 from labelwright.settings import Settings
 from labelwright.terminal import notice
@@ -25,6 +27,7 @@ class Run:
     plan: Plan
     tally: Tally
     ledger: Ledger
+    meter: Meter
     settings: Settings
     # Set once every row has its outcome.
     is_labelled: bool = False
@@ -34,6 +37,11 @@ class Run:
     summary: str = ""
     # It broke off, and the sink gets what it had.
     is_stopped: bool = False
+
+    @property
+    def cost(self) -> Cost:
+        """Of its own replies, so far."""
+        return self.meter.cost(self.tally.done - self.tally.statuses["pending"])
 
     @property
     def state(self) -> State:
@@ -108,7 +116,7 @@ class Runner:
     async def run(self, plan: Plan, sink: Sink, observers: Sequence[Observer] = (), front: Front | None = None) -> Run:
         if front:
             plan = await front.routed(plan, self, observers)
-        run = Run(plan, Tally(plan.total), self._engine.ledger, self._settings)
+        run = Run(plan, Tally(plan.total), self._engine.ledger, self._engine.meters[plan.step], self._settings)
         async with AsyncExitStack() as watching:
             for observer in observers:
                 await watching.enter_async_context(observer(run))

@@ -21,12 +21,16 @@ _EARLIER = re.compile(r"\.earlier-\d+(?=(\.\w+)?$)")
 
 
 class Cost(BaseModel):
-    """Of the job's step over all its runs, since a reply may have been paid for in any of them."""
+    """Of the replies that `rows` rest on, whichever run paid. With no `rows`, of all that the job's step has paid."""
 
     usd: float | None
     calls: int
     input_tokens: int
     output_tokens: int
+    rows: int | None = None
+    # How long a call took. A batch's calls are not timed.
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
 
 
 class Provenance(BaseModel):

@@ -95,15 +95,20 @@ class Ledger:
         spend.calls += 1
         spend.input_tokens += tokens[0]
         spend.output_tokens += tokens[1]
-        if usd is None and (tariff := self._configured(entry["model"])).is_known():
-            usd = tariff.cost(replace(Usage(*tokens), service_tier=entry.get("tier")), in_batch="batch" in entry)
-        if usd is None:
+        if usd is None and (usd := self.configured_cost(entry)) is None:
             spend.unpriced_calls += 1
             kind = _Kind(entry["model"], entry["step"], entry.get("tier"), "batch" in entry, (tokens[0] - 1) // 1000)
             self._unpriced[kind] = tuple(map(add, self._unpriced.get(kind, (0, 0, 0, 0, 0)), (1, *tokens)))
         else:
             spend.usd += usd
             self.committed_usd += usd
+
+    def configured_cost(self, entry: Entry) -> float | None:
+        """Of a call that had no price when it was made."""
+        if not (tariff := self._configured(entry["model"])).is_known():
+            return None
+        usage = replace(Usage(*entry.get("tokens", (0, 0))), service_tier=entry.get("tier"))
+        return tariff.cost(usage, in_batch="batch" in entry)
 
     def price_the_rest(self, tariff: Tariff) -> None:
         """A budget counts every call. Those that have no bill are priced as if they were made now."""

@@ -29,6 +29,7 @@ _SYNC_SECONDS = 0.5
 _CHECKSUM_WIDTH = len(b'{"crc":"00000000",')
 _HEADER = {"journal": "labelwright", "version": VERSION}
 _OF_A_REPLY = {"key", "step", "status", "text", "reason", "cap", "gave_up", "tokens", "used_up", "same_as"}
+_OF_A_REPLY |= {"usd", "ms", "cut_off"}
 
 Entry = dict[str, Any]
 
@@ -45,7 +46,7 @@ def reply_entry(key: str, step: str, reply: Reply, max_tokens: int) -> Entry:
 
 
 def as_known(entry: Entry) -> Entry:
-    """A reply for another journal. Without `model` it is no bill, while `tokens` still counts towards a row's limit."""
+    """A reply for another journal. Without `model` it is no bill, but still says what the reply once cost."""
     return {field: value for field, value in entry.items() if field in _OF_A_REPLY} | {"known": True}
 
 
@@ -108,8 +109,12 @@ class JournalReader:
         except (ValueError, LookupError, TypeError):
             raise _overwritten(self.path) from None
 
+    def place_of(self, key: str) -> int | None:
+        """The byte at which its line starts."""
+        return self._offsets.get(number_of(key))
+
     def is_from_this_run(self, key: str) -> bool:
-        return (self._offsets.get(number_of(key)) or -1) >= self.run_start
+        return (self.place_of(key) or -1) >= self.run_start
 
     def release(self) -> None:
         if self._file:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from labeler.engine.journal.file import SUFFIX
 from labeler.engine.journal.parts import parts_of
+from labeler.runs.state.variants import Variant
 from labelwright.errors import InputError
 from labelwright.files import write_json
 from labelwright.schemas.status import State
@@ -54,6 +55,7 @@ class JobRecord(BaseModel):
     version: int = _VERSION
     memory: Memory | None = None
     steps: dict[str, StepRecord] = Field(default_factory=dict)
+    variants: list[Variant] = Field(default_factory=list)
 
 
 class JobFiles:
