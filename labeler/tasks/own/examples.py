@@ -28,6 +28,8 @@ def example_messages(examples: list[Row], user: Template, schema: ReplySchema, w
         row, answer = _row_and_answer(example, user, schema.sent or {}, place)
         if isinstance(text_columns, list):
             row = table_row(row, [changes.get(name, name) for name in map(str, text_columns)])
+        if schema.quoting:
+            answer = schema.quoting.without_offsets(_typed(answer, schema.sent, schema.sent or {}))
         try:
             question = user.render(fields_of(row))
             reply = _checked(_reply(answer, schema.sent), question, row, schema)

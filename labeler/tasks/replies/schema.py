@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from labeler.engine.questions import Check, Invalid
 from labeler.tasks.replies.answer import json_answer, model_answer, plain_answer
 from labeler.tasks.replies.class_file import class_file, imported_class
 from labeler.tasks.replies.old_wording import schema_problem
+from labeler.tasks.replies.quotes import Quoting, as_kept, as_sent, has_quotes, require_sound
 from labeler.tasks.replies.schema_parts import slips
 from labeler.tasks.replies.shape import Shape
 from labelwright.errors import InputError
@@ -29,9 +30,13 @@ class ReplySchema:
     sent: Schema | None
     check_for: Callable[[Row], Check]
     model: type[BaseModel] | None = None
+    quoting: Quoting | None = None
+    kept: Schema | None = None
 
     def shape(self) -> Schema:
-        """The schema of the value that is kept, which a class's aliases and computed fields set apart from `sent`."""
+        """The schema of the value that is kept, which aliases, computed fields and offsets set apart from `sent`."""
+        if self.kept:
+            return self.kept
         if self.model:
             return TypeAdapter(self.model).json_schema(mode="serialization", by_alias=False)
         return self.sent or {"type": "string"}
@@ -66,6 +71,9 @@ def from_json_schema(
         raise InputError(f"{where}: not a valid JSON Schema ({str(error).splitlines()[0]}). Fix `schema`.") from None
     if slip := next(slips(schema), None):
         raise InputError(f"{where}: {slip}. Fix `schema`.")
+    if has_quotes(schema):
+        require_sound(schema, where, is_class=False)
+        return _with_quotes(from_json_schema(as_sent(schema), where, patterns, longest_explained), schema)
     if schema.get("properties") and "required" not in schema and validator.is_valid({}):
         names = ", ".join(schema["properties"])
         warn(f"{where}: a reply may leave out any of its fields. Add `required: [{names}]` to `schema`.")
@@ -84,6 +92,14 @@ def from_json_schema(
     return ReplySchema(schema, lambda _: check)
 
 
+def _with_quotes(plain: ReplySchema, written: Schema) -> ReplySchema:
+    kept = as_kept(written)
+    quoting = Quoting(kept)
+    return replace(
+        plain, check_for=lambda row: quoting.check_for(row, plain.check_for(row)), quoting=quoting, kept=kept
+    )
+
+
 def _path(error: jsonschema_rs.ValidationError) -> str:
     return ".".join(map(str, error.instance_path)) + ": " if error.instance_path else ""
 
@@ -100,6 +116,9 @@ def _from_class(model: type[BaseModel], where: str) -> ReplySchema:
         problem = f"{type(error).__name__}: {str(error).splitlines()[0]}"
         raise InputError(f"{where}: {name} has no JSON Schema ({problem}). Give its fields JSON's types.") from None
 
+    if is_quoting := has_quotes(schema):
+        require_sound(schema, where, is_class=True)
+        schema = as_sent(schema)
     shape = Shape(schema)
 
     def check(row: Row, text: str) -> BaseModel:
@@ -110,4 +129,5 @@ def _from_class(model: type[BaseModel], where: str) -> ReplySchema:
         except Exception as error:
             raise InputError(f"{where}: a validator of {name} raised {error!r}. Have it raise ValueError.") from None
 
-    return ReplySchema(schema, lambda row: partial(check, row), model)
+    plain = ReplySchema(schema, lambda row: partial(check, row), model)
+    return _with_quotes(plain, plain.shape()) if is_quoting else plain

@@ -14,7 +14,7 @@ _KEYWORDS = (
     *("contains", "minContains", "maxContains", "minLength", "maxLength", "pattern", "format", "multipleOf"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "anyOf", "oneOf", "allOf", "not", "if", "then"),
     *("else", "title", "description", "default", "example", "examples", "definitions", "dependencies"),
-    *("$defs", "$ref", "$id", "$schema", "$comment", "id"),
+    *("$defs", "$ref", "$id", "$schema", "$comment", "id", "quotes"),
 )
 _TYPES_OF: dict[type, set[str]] = {
     str: {"string"},
