@@ -31,8 +31,7 @@ def train_model(
 ) -> tuple[Manifest, TrainingData] | None:
     """The new model and what it learned from, or None if the folder is up to date."""
     source.require(settings)
-    has_context = isinstance(source, TableSource) and bool(source.flags.context)
-    student = choose_student(settings.train, source.rows, has_context=has_context)
+    student = choose_student(settings.train, source.rows)
     place, config = ModelFolder(folder, source.step, source.files), snapshot(settings, ["train"])
     reviews = review_recipe(source.files[0], source.encoding) if source.files else {}
     config["recipe"] = {"student": student, "seed": settings.seed, "source": source.recipe(settings), **reviews}
@@ -40,7 +39,7 @@ def train_model(
     if is_up_to_date(folder / MANIFEST, record) and current(folder) == folder:
         return None
     data = source.read(settings)
-    if data.train.outputs[1:] and (student := choose_student(settings.train, source.rows)) == "token_heads":
+    if data.train.outputs[1:] and student == "token_heads":
         raise InputError(
             "these `train` settings are for token_heads, which learns one field. Set `train.student: classifier`, "
             "or name one field with --label-field."

@@ -52,8 +52,6 @@ def test_a_table_gets_the_student_that_reads_its_settings(tmp_path, recipe, stud
     settings = load_settings(tmp_path / "config.yaml").train
     assert choose_student(settings, "table") == student
     assert choose_student(settings.model_copy(update={"student": "auto"}), "turns") == "detector"
-    with_context = "classifier" if "table_encoders" in recipe else "token_heads"
-    assert choose_student(settings, "table", has_context=True) == with_context
 
 
 @pytest.mark.parametrize(

@@ -25,13 +25,12 @@ _TOKEN_HEADS_KEYS = (
 )
 
 
-def choose_student(recipe: Train, rows: str, *, has_context: bool = False) -> str:
+def choose_student(recipe: Train, rows: str) -> str:
     """The name of the student that the `train` settings ask for."""
     wanted = recipe.student
     if (wanted, rows, recipe.table_encoders) == ("auto", "table", "auto"):
         default = load_settings(calls_model=False).train
-        # On replies to a context, only the dialogue model's method has been measured.
-        if has_context or any(getattr(recipe, key) != getattr(default, key) for key in _TOKEN_HEADS_KEYS):
+        if any(getattr(recipe, key) != getattr(default, key) for key in _TOKEN_HEADS_KEYS):
             return "token_heads"
     suited = [name for name, (learns_from, _) in STUDENTS.items() if learns_from == rows]
     if wanted not in ("auto", *suited):
