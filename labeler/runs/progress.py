@@ -113,7 +113,7 @@ def _variant_of(run: Run) -> Variant:
 
 class ProgressLine:
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._last_limit = engine, NO_LIMIT
+        self._engine, self._last_cause = engine, ""
 
     @asynccontextmanager
     async def observe(self, run: Run) -> AsyncIterator[None]:
@@ -191,10 +191,11 @@ class ProgressLine:
             lines.append(f"  Limited by {engine.limited_by}")
         elif engine.health.replies - self._replies_before >= _ENOUGH_TO_TELL:
             limit = bottleneck(engine.gate, seconds, time.thread_time() - self._cpu_before)
-            is_old_news = self._is_round and limit in (NO_LIMIT, self._last_limit)
+            cause = limit.partition(":")[0]
+            is_old_news = self._is_round and (limit == NO_LIMIT or cause == self._last_cause)
             if not (is_old_news or (is_stopped and limit == NO_LIMIT)):  # The reason for the stop follows.
                 lines.append(f"  Limited by {limit}")
-                self._last_limit = limit
+                self._last_cause = cause
         return "\n".join(lines)
 
 
