@@ -1,10 +1,12 @@
 """The one record of what made an output: readable JSON in a hidden `.NAME.stamp` beside it.
 
-It holds no key and no row's text. A file that has none is the user's own, and is taken as it is.
+It holds no key and no row's text. An export also has a visible copy, to be handed on with it. A file that has
+neither is the user's own, and is taken as it is.
 """
 
 import os
 import re
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from labelwright.files import digest_of, hidden_beside, write_json
 from labelwright.schemas.status import State
 
 VERSION = 2
+SHARED_NAME = "provenance.json"
 
 _EARLIER = re.compile(r"\.earlier-\d+(?=(\.\w+)?$)")
 
@@ -31,6 +34,26 @@ class Cost(BaseModel):
     # How long a call took. A batch's calls are not timed.
     median_seconds: float | None = None
     p95_seconds: float | None = None
+
+
+class Export(BaseModel):
+    """What an export holds. `rows` counts those that it wrote, and the counts after it are of these."""
+
+    format: str
+    rows: int = 0
+    failed: int = 0
+    by_student: int = 0
+    reviewed_by_people: int = 0
+    reviewed_by_models: int = 0
+    corrected: int = 0
+    # The job's other rows, by why they are not here.
+    left_out: dict[str, int] = Field(default_factory=dict)
+    # The columns that were added to the user's own: for each field of the output, and for each mark.
+    labels: dict[str, str] = Field(default_factory=dict)
+    marks: dict[str, str] = Field(default_factory=dict)
+    splits: dict[str, int] = Field(default_factory=dict)
+    # Where the format has no room for a mark: the numbers of the `confirmed` and `corrected` items, from 1.
+    reviewed: dict[str, list[int]] = Field(default_factory=dict)
 
 
 class Provenance(BaseModel):
@@ -60,6 +83,7 @@ class Provenance(BaseModel):
     provider: str | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
     cost: Cost | None = None
+    export: Export | None = None
     # What the config held for the step: see `lineage.snapshot`.
     settings: dict[str, Any] = Field(default_factory=dict)
     # Digests: of all that shapes the content, of each file that was read, and of each that was written.
@@ -80,6 +104,10 @@ def record_path(output: Path) -> Path:
     return hidden_beside(output, "stamp")
 
 
+def shared_path(export: Path) -> Path:
+    return export.with_name(f"{export.name}.{SHARED_NAME}")
+
+
 def provenance_of(output: Path) -> Provenance:
     """Of a file, a folder of files that one step wrote, or a kept copy of either. Empty if there is no record."""
     stamp = min(output.glob(".*.stamp"), default=None) if output.is_dir() else record_path(output)
@@ -87,7 +115,7 @@ def provenance_of(output: Path) -> Provenance:
     fields = _read(_origin_path(output)) | (_read(stamp) if stamp else {})
     if not fields and (name := original_name(output.name)) != output.name:
         return provenance_of(output.with_name(name)).kept.get(output.name, Provenance())
-    return Provenance.model_validate(fields)
+    return Provenance.model_validate(fields or _handed_on(output))
 
 
 def write_provenance(file: Path, record: Provenance, output: Path | None = None) -> None:
@@ -118,6 +146,18 @@ def sources_of(output: Path) -> dict[Path, str]:
 
 def outputs_in(folder: Path) -> list[Path]:
     return [path.with_name(path.stem[1:]) for path in sorted(folder.glob(".*.stamp"))]
+
+
+def _handed_on(output: Path) -> dict[str, Any]:
+    """The record that came with an export: beside it, or in the folder that it is part of."""
+    if not output.is_file():
+        return {}
+    with suppress(InputError):  # Another program may have used the name.
+        if fields := _read(shared_path(output)):
+            return fields
+        if output.name in (fields := _read(output.with_name(SHARED_NAME))).get("digests", ()):
+            return fields
+    return {}
 
 
 def _origin_path(output: Path) -> Path:

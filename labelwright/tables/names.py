@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, KeysView
+from collections.abc import Collection, Iterable, Iterator, KeysView
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from labelwright.errors import InputError
 from labelwright.schemas.common import Rows
 
 # Only between words: `_id` and `id` are often two columns.
 _WORD_GAP = re.compile(r"(?<=[^\W_])[\s_-]++(?=[^\W_])")
+_SPELLINGS = ContextVar[dict[str, str] | None]("spellings", default=None)
 
 
 def folded(name: str) -> str:
@@ -34,7 +37,20 @@ def respellings(names: Collection[str], fields: Collection[str], where: str) -> 
             raise InputError(f"{where}: both '{found[0]}' and '{found[1]}' could be '{field}'. Rename one.")
         if found:
             changes.setdefault(found[0], field)
+    if (noted := _SPELLINGS.get()) is not None:
+        noted.update({field: name for name, field in changes.items()})
     return changes
+
+
+@contextmanager
+def own_spellings() -> Iterator[dict[str, str]]:
+    """Gathers how the files that are read inside this spell the names that they were read under."""
+    noted: dict[str, str] = {}
+    token = _SPELLINGS.set(noted)
+    try:
+        yield noted
+    finally:
+        _SPELLINGS.reset(token)
 
 
 def respelled(rows: Rows, fields: Collection[str]) -> Rows:

@@ -8,6 +8,7 @@ from typing import Any
 
 from labelwright.files.text import open_text
 from labelwright.formats import FORMATS
+from labelwright.outputs.provenance import provenance_of
 from labelwright.schemas.common import Row
 from labelwright.student import Fields
 from labelwright.tables import format_of, read_output
@@ -21,17 +22,22 @@ _FIRST_LINE_CHARACTERS = 2**16
 def read_export(
     path: Path, fields: Fields, columns: Sequence[str], encoding: str | None, known: Sequence[str] = ()
 ) -> Iterator[tuple[str, Row]]:
-    """`columns` are those that the caller will read. A class number that is one of the `known` labels stays one."""
+    """`columns` are those that the caller will read. A class number that is one of the `known` labels stays one.
+
+    Several columns of another's dataset are flags, whose class names would only be "no" and "yes".
+    """
     found = format_of(path, encoding)
     if found.module == "delimited" and _is_fasttext(path, encoding):
         yield from _fasttext_rows(path, fields, encoding)
         return
-    names = None
+    names, is_ours = None, provenance_of(path).export is not None
     for where, record in read_output(path, columns, encoding):
         if names is None:  # By now the file is known to be readable.
-            names = _class_names(path, {*fields.labels} & {*columns}) if found == FORMATS["Parquet"] else {}
+            labels = {*fields.labels} & {*columns}
+            is_named = found == FORMATS["Parquet"] and (len(labels) == 1 or is_ours)
+            names = _class_names(path, labels) if is_named else {}
             names = {field: classes for field, classes in names.items() if "0" not in known or "0" in classes}
-        yield where, record | {field: _named(record.get(field), classes) for field, classes in names.items()}
+        yield where, record | {field: _named(record.get(field), classes, is_ours) for field, classes in names.items()}
 
 
 def _is_fasttext(path: Path, encoding: str | None) -> bool:
@@ -51,22 +57,25 @@ def _fasttext_rows(path: Path, fields: Fields, encoding: str | None) -> Records:
 
 
 def _class_names(path: Path, fields: set[str]) -> dict[str, list[str]]:
-    """Of each field that is a `ClassLabel`, or a list of them, where it is the only label field."""
+    """Of each field that is a `ClassLabel`, or a list of them."""
     from pyarrow.parquet import read_schema
 
-    with suppress(ValueError, LookupError, TypeError, AttributeError):
-        (field,) = fields
-        features = json.loads(read_schema(path).metadata[b"huggingface"])["info"]["features"]
-        feature = {folded(name): each for name, each in features.items()}[folded(field)]
-        feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
-        if feature["_type"] == "ClassLabel":
-            return {field: list(map(str, feature["names"]))}
-    return {}
+    names = {}
+    for field in fields:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            features = json.loads(read_schema(path).metadata[b"huggingface"])["info"]["features"]
+            feature = {folded(name): each for name, each in features.items()}[folded(field)]
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)
+            if feature["_type"] == "ClassLabel":
+                names[field] = list(map(str, feature["names"]))
+    return names
 
 
-def _named(value: Any, classes: list[str]) -> Any:
-    """As a list, so that no name is taken for several. -1 stands for no label."""
+def _named(value: Any, classes: list[str], is_declared: bool) -> Any:
+    """As a list, so that no name is taken for several, unless a schema says so. -1 stands for no label."""
     numbers = value if isinstance(value, list) else [value]
     if not all(type(number) is int and number < len(classes) for number in numbers):
         return value
+    if is_declared and type(value) is int and value >= 0:
+        return classes[value]
     return None if value == -1 else [classes[number] for number in numbers if number >= 0]

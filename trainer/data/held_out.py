@@ -1,6 +1,5 @@
 """Keeps test rows apart from training: splits a table, and knows the rows that a model has seen."""
 
-import hashlib
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from labelwright.errors import InputError
+from labelwright.labels.splits import fingerprint, splitter
 from labelwright.student import UNRECORDED, Example, Manifest
 from labelwright.terminal import notice
 from trainer.data.examples import UNNAMED_MODEL
@@ -76,37 +76,24 @@ def repeats_of(examples: Sequence[Example], folder: Path) -> list[bool]:
 
 def _words_of(example: Example) -> str:
     text = " ".join([*(text for _, text in example.passage.context), example.passage.text])
-    return _fingerprint("".join(each for each in text if unicodedata.category(each)[0] not in "PZ"))
+    return fingerprint("".join(each for each in text if unicodedata.category(each)[0] not in "PZ"))
 
 
 def _fingerprints(example: Example) -> set[str]:
     """Hashes that recognise this row's group later, by its id or, if it was renamed, by its words."""
     passage = example.passage
     # An id may come from a position in a file, so alone it could name another file's group.
-    marks = {_fingerprint(example.group, passage.situation)}
+    marks = {fingerprint(example.group, passage.situation)}
     words = " ".join([passage.situation, *(text for _, text in passage.context), passage.text])
     if len(words.split()) >= _DISTINCTIVE_WORDS:
-        marks.add(_fingerprint(words))
+        marks.add(fingerprint(words))
     return marks
 
 
-def _fingerprint(*texts: str) -> str:
-    plain = "\0".join(" ".join(text.casefold().split()) for text in texts)
-    return hashlib.sha256(plain.encode()).hexdigest()[:16]
-
-
 def split_by_group(examples: Sequence[Example], val: float, test: float, seed: int) -> list[list[Example]]:
-    """Train, val and test. A hash of its name places a group, so it stays where it is whatever rows are added.
-
-    But each label keeps one group in train, and a part that chance left empty takes a group from there.
-    """
-    draws = {row.group: int(_fingerprint(str(seed), row.group), 16) / 16**16 for row in examples}
-    parts = {group: 2 if draw < test else 1 if draw < test + val else 0 for group, draw in draws.items()}
-    rising = sorted(examples, key=lambda row: draws[row.group])
-    needed = {*{name: row.group for row in rising for name in row.labels or [""]}.values()}
-    parts |= dict.fromkeys(needed, 0)
-    for part, share in ((2, test), (1, val)):
-        spare = [row.group for row in rising if not parts[row.group] and row.group not in needed]
-        if share and spare and part not in parts.values():
-            parts[spare[0]] = part
-    return [[row for row in examples if parts[row.group] == part] for part in range(3)]
+    """Train, val and test."""
+    part_of = splitter(lambda: ((row.group, row.labels) for row in examples), val, test, seed)
+    parts: list[list[Example]] = [[], [], []]
+    for row in examples:
+        parts[part_of(row.group)].append(row)
+    return parts

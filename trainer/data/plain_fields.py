@@ -8,6 +8,7 @@ from typing import Any
 
 from labelwright.errors import InputError
 from labelwright.labels.lines import leaves
+from labelwright.labels.splits import NOT_TEXT, columns_in_prompts
 from labelwright.outputs.provenance import provenance_of
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import is_line
@@ -19,12 +20,11 @@ from trainer.data.exports import read_export
 from trainer.data.label_cells import name_of
 from trainer.data.label_column import MOST_LABELS
 from trainer.data.table_fields import generated_text
-from trainer.data.task_fields import MOST_LEVELS, Declared, columns_in_prompts
+from trainer.data.task_fields import MOST_LEVELS, Declared
 
 _SURVEYED_ROWS = 5000
 _LONGEST_LABEL = 80
 _USUAL = Fields(text="text", labels=["label"])
-_NOT_TEXT = ("id", "split", "source_id", "session_id")
 
 Columns = dict[str, list[Any]]
 
@@ -75,13 +75,14 @@ def _columns(objects: Iterable[Any]) -> Columns:
 
 def _labels(path: Path, rows: list[Row], declared: Mapping[str, Declared]) -> tuple[list[str], list[str]]:
     """The fields to learn, and those that cannot be."""
-    if not is_line(rows[0]):
+    added = export.labels.values() if (export := provenance_of(path).export) else ()
+    if not is_line(rows[0]) and not added:
         usual = [name for name in _columns(rows) if folded(name) in ("label", "labels")]
         usual = usual or ["annotations"] * (rows[0].keys() >= {"data", "annotations"})  # Label Studio's.
         if len(usual) != 1:
             raise _say_which(path, "label", "--label-field", list(_columns(rows)))
         return usual, []
-    columns = _columns(row.get("output") for row in rows)
+    columns = _columns({name: row.get(name) for name in added} or row.get("output") for row in rows)
     listed = [name for name in columns if declared.get(name, Declared()).options]
     if isinstance(generated := rows[0].get("generated"), dict):
         usual = ["label"] if "label" in rows[0]["input"] else []
@@ -114,8 +115,10 @@ def _texts(path: Path, rows: list[Row], taken: set[str | None]) -> list[str]:
         written = {n: values for n, values in _columns(map(generated_text, rows)).items() if n not in taken}
         return sorted(written, key=lambda name: sum(len(str(value)) for value in written[name]))[-1:] or [_USUAL.text]
     columns = _columns(row["input"] if is_line(row) else row for row in rows)
-    names = [name for name in columns if name not in _NOT_TEXT and name not in taken]
-    if is_line(rows[0]) and (shown := columns_in_prompts(provenance_of(path), names)):
+    record = provenance_of(path)
+    marks = record.export.marks.values() if record.export else ()
+    names = [name for name in columns if name not in (*NOT_TEXT, *taken, *marks)]
+    if (is_line(rows[0]) or marks) and (shown := columns_in_prompts(record, names)):
         return shown
     texts = [name for name in names if any(map(_has_words, columns[name]))]
     texts = [name for name in texts if folded(name.removeprefix("data.")) == _USUAL.text] or texts

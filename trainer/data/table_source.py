@@ -46,7 +46,11 @@ class TableSource:
 
     @cached_property
     def _declared(self) -> dict[str, Declared]:
-        return declared_in(self.schema or provenance_of(self.path).output_schema)
+        record = provenance_of(self.path)
+        declared = declared_in(self.schema or record.output_schema)
+        if self.schema or not (record.export and record.export.labels):
+            return declared
+        return {column: declared[name] for name, column in record.export.labels.items() if name in declared}
 
     @cached_property
     def _fields(self) -> Fields:
@@ -92,7 +96,9 @@ class TableSource:
         self._announce(rows.outputs)
         held_out = self._set_apart(rows)
         test = 0 if self.held_out else settings.split.test
-        rows.examples, val, drawn = split_by_group(rows.examples, settings.split.val, test, settings.seed)
+        # A dataset's split was cut by the same hash, which would put all of its rows in one part again.
+        seed = settings.seed + bool((export := provenance_of(self.path).export) and export.splits)
+        rows.examples, val, drawn = split_by_group(rows.examples, settings.split.val, test, seed)
         return TrainingData([self.path], rows.required(self.path), val, held_out + drawn, fields)
 
     def _read(self, path: Path, expected: Expected, gold: Path | None = None) -> LabelledRows:

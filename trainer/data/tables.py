@@ -14,8 +14,10 @@ from labelwright.files.text import is_unicode
 from labelwright.labels.lines import leaves, line_of, row_key
 from labelwright.labels.reader import read_reviewed, reviews_beside
 from labelwright.labels.reviews import reviews_path
+from labelwright.labels.splits import FEWEST_SEEDS, group_of_text
+from labelwright.outputs.provenance import Export
 from labelwright.schemas.common import Row
-from labelwright.schemas.label_line import LabelLine, is_line
+from labelwright.schemas.label_line import BY_STUDENT, LabelLine, is_line
 from labelwright.student import UNRECORDED, Example, Fields, OutputField, Passage
 from labelwright.tables import has_cells
 from labelwright.terminal import warn
@@ -24,12 +26,10 @@ from trainer.data.exports import read_export
 from trainer.data.gold import with_gold
 from trainer.data.label_cells import FASTTEXT, Cell
 from trainer.data.label_column import cell_of, value_of
+from trainer.data.makers import export_of, recorded_judge
 from trainer.data.output_fields import Expected, LabelColumns, read_outputs, typed
-from trainer.data.reviewed import credited, is_person, reviewer
+from trainer.data.reviewed import credited, is_person, is_reviewer, reviewer
 from trainer.data.table_fields import RowIds, field_text, field_value, find_field, has_field, is_added
-
-# Rewrites of one seed row stay on one side of a split, unless that would leave too few groups to learn from.
-_FEWEST_SEEDS = 50
 
 
 class Table:
@@ -182,7 +182,7 @@ def _read(
     for name, side in absent.items():
         if first and (side == "output" or not expected.known):
             field_value(first.record, name, first.where, side)  # Which says what the row has instead.
-    if len(set(map(str, seeds))) >= _FEWEST_SEEDS:
+    if len(set(map(str, seeds))) >= FEWEST_SEEDS:
         pairs = zip(rows, seeds, strict=True)
         rows = [row._replace(example=replace(row.example, group=f"seed {seed}")) for row, seed in pairs]
     return rows, bool(first and is_line(first.record))
@@ -195,15 +195,22 @@ def _with_sources(
     added, columns = added_labels(path, fields, encoding), [*Table(fields).columns, *fields.labels]
     first = (record for _, record in islice(records(), 1))
     is_judged = any(is_line(record) or (line_of(record) and reviews_path(path).exists()) for record in first)
+    given = None if labelled_by == UNNAMED_MODEL else labelled_by
+    if not is_judged and (export := export_of(path, fields.labels)):
+        judge = given or recorded_judge(path, encoding) or UNNAMED_MODEL
+        yield from (_marked(where, record, export, judge) for where, record in records())
+        return
     if len(added) == len(fields.labels) or not is_judged:
         for where, record in records():
             yield _Sourced(where, _with_columns(record, added), labelled_by or UNRECORDED)
         return
+    are_own = all(name.startswith("input.") or name in added for name in fields.labels)
+    judge = given or (None if are_own else recorded_judge(path, encoding)) or UNNAMED_MODEL
     audited = cache(lambda: reviews_beside(path, columns, encoding).audited())
     for where, line in read_reviewed(path, columns, encoding):
         read = partial(_labels_in_output, fields, _with_columns(line.added | {"input": {}, "status": "ok"}, added))
         judged = line.as_judged()
-        line, source = credited(line, labelled_by or UNNAMED_MODEL, read)
+        line, source = credited(line, judge, read)
         record, is_reviewed = _with_columns(line.record(), added), line.review and source == reviewer(line.review.by)
         if judged.is_by_student and not is_reviewed:
             yield _Sourced(where, record | {"status": "answered by the student"}, None)
@@ -216,6 +223,19 @@ def _with_sources(
             yield _Sourced(where, record, source)
         else:
             yield _Sourced(where, record, UNRECORDED if _is_answered_by_hand(line, read) else None)
+
+
+def _marked(where: str, record: Row, export: Export, judge: str) -> _Sourced:
+    """A row of the user's own columns, by the marks that the export gave it."""
+    marks = {mark: str(record.get(column) or "") for mark, column in export.marks.items()}
+    by, status = marks.get("labelled_by", ""), marks.get("label_status") or "ok"
+    if status != "ok" and all(record.get(column) in (None, "") for column in export.labels.values()):
+        return _Sourced(where, record | {"status": status}, None)
+    if by.partition(", ")[0] == BY_STUDENT:
+        return _Sourced(where, record | {"status": "answered by the student"}, None)
+    if marks.get("label_review") and is_reviewer(by):
+        return _Sourced(where, record, by, "chosen" if is_person(by) else None)
+    return _Sourced(where, record, judge if status == "ok" else UNRECORDED)
 
 
 def _records(path: Path, fields: Fields, encoding: str | None, names: Sequence[str] = ()) -> Iterator[tuple[str, Row]]:
@@ -266,4 +286,4 @@ def _passage(record: Row, fields: Fields, where: str) -> Passage:
 def _group(record: Row, passage: Passage, fields: Fields, where: str) -> str:
     named = field_text(record, fields.group, where).strip() if fields.group else ""
     context = "".join(text for _, text in passage.context)
-    return named or " ".join((context.strip() or passage.text).casefold().split())
+    return named or group_of_text(context.strip() or passage.text)

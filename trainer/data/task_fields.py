@@ -1,22 +1,17 @@
 """What a task says of its rows: the values that each field of its output may hold, and the columns that it reads."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from labelwright.outputs.provenance import Provenance
 from labelwright.schemas.common import Schema
 from labelwright.student import OutputField
-from labelwright.tables.names import folded
 
 # More steps than this make a measurement, and no scale.
 MOST_LEVELS = 21
 
 # A schema may refer to itself.
 _DEEPEST = 8
-_TAG = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
-_COLUMN = re.compile(r"""\brow(?:\[|\.get\()\s*["'](.+?)["']|(?<![\w.'"])(?:row\.(?!get\())?(\w+)""")
 
 
 @dataclass(frozen=True)
@@ -89,19 +84,3 @@ def _declared(branches: list[Schema], root: Schema, *, in_list: bool = False) ->
         options = list(range(int(low), int(high) + 1))
     is_ordered = len(options) > 2 and all(type(each) in (int, float) for each in options)
     return Declared(options, next((name for name in types if name != "null"), ""), False, is_ordered, nullable)
-
-
-def columns_in_prompts(stamp: Provenance, columns: Sequence[str]) -> list[str]:
-    """Those of `columns` that the task's templates name, in their order there. The judge saw no others."""
-    by_name = {folded(column): column for column in columns}
-    tags = (tag for template in _templates([stamp.keys, stamp.prompts]) for tag in _TAG.findall(template))
-    names = (folded(quoted or bare) for tag in tags for quoted, bare in _COLUMN.findall(tag))
-    return list(dict.fromkeys(by_name[name] for name in names if name in by_name))
-
-
-def _templates(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _templates(each)
