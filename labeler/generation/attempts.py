@@ -16,6 +16,7 @@ from labeler.tasks.own.task import OwnTask
 from labeler.tasks.own.task_file import excluded_files
 from labeler.tasks.replies.schema import as_json
 from labeler.tasks.replies.schema_parts import resolved, types_of
+from labeler.tasks.replies.spans import SpanField
 from labeler.tasks.replies.stand_ins import Unanswered, made_up
 from labeler.tasks.sources import masked
 from labeler.tasks.task import Definition, Labelled, Task
@@ -114,6 +115,10 @@ class Attempts(Task):
                 yield from (cell for cell in scalars(row.get(side) if is_line(row) else row) if isinstance(cell, str))
         if is_empty:
             raise InputError(f"{file} has no rows, so it would exclude nothing. Check `exclude` in {self.where}.")
+
+    def span_fields(self) -> list[SpanField]:
+        """A generated row stands on its own, so its offsets are into its seed as that is kept beside it."""
+        return []
 
     def output_schema(self) -> Schema:
         shared = {key: self._root[key] for key in ("$defs", "definitions") if key in self._root}

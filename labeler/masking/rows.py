@@ -11,6 +11,7 @@ from labeler.masking.fields import NAME_PARTS, Field, field_of
 from labeler.masking.found import PLACEHOLDER, Found, Literals, identity_of
 from labeler.masking.names import Names
 from labeler.masking.numbers import Numbers
+from labeler.masking.shifts import Shift, shifts_between
 from labeler.masking.spelling import JSON_START, as_read, plain_form
 from labeler.masking.words import COMMON
 from labelwright.files import parse_json
@@ -34,6 +35,14 @@ def mask_row(row: Row, keep: Collection[str] = ()) -> dict[str, Any]:
     An `id` that is a personal detail becomes None, so that the row goes by its number. `keep` names kinds to leave.
     """
     return _Masker(keep).row(row)
+
+
+def mask_with_shifts(row: Row, keep: Collection[str], columns: Iterable[str]) -> tuple[Row, dict[str, list[Shift]]]:
+    """`mask_row`, and how the text has moved in each of these columns that it changed."""
+    masker = _Masker(keep)
+    masked = masker.row(row)
+    changed = (name for name in columns if isinstance(row.get(name), str) and masked.get(name, row[name]) != row[name])
+    return masked, {name: shifts_between(masked[name], row[name], masker.hidden) for name in changed}
 
 
 def mask_line(line: Row, number: int, keep: Collection[str] = ()) -> dict[str, Any]:
@@ -98,6 +107,8 @@ class _Masker:
         self._keep = keep
         self._names, self._numbers, self._literals = Names(), Numbers(), Literals()
         self._placeholders: dict[tuple[str, Hashable], str] = {}
+        # The placeholder of each detail that was found within a text, as it was spelled there.
+        self.hidden: dict[str, str] = {}
         self._counts: dict[str, int] = {}
         self._taken: set[str] = set()
         # Texts with nothing to mask, as far as is known. Keys and short replies come again and again.
@@ -254,6 +265,7 @@ class _Masker:
             for found in find(plain):
                 if found.start >= position and found.kind not in self._keep:
                     pieces += [text[position : found.start], self._placeholder(found.kind, found.identity)]
+                    self.hidden[text[found.start : found.end]] = pieces[-1]
                     position = found.end
             if pieces:
                 text = "".join([*pieces, text[position:]])

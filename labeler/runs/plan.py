@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from labeler.engine.questions import Ask, Check, Outcome, Request, RowLimit, Work
 from labeler.tasks.replies.stand_ins import Unanswered
-from labeler.tasks.sources import Source, SpareIds, has_id
+from labeler.tasks.sources import SHIFTS, Source, SpareIds, has_id, point_into_original, without_shifts
 from labeler.tasks.task import Labelled, Row, Task
 from labeler.tasks.templates.template import RowError
 from labelwright.errors import InputError
@@ -82,11 +82,14 @@ class Plan:
         limit_of, student = self.limit_of, self.student
         is_bounded = bool(options.max_calls or options.max_row_tokens)
         may_be_pending = purpose != "run" and not task.handles_pending
+        masked_spans = task.span_fields() if options.mask else []
 
         async def process(numbered: Numbered, ask: Ask) -> tuple[Row | None, Outcome]:
             number, row = numbered
             if finished and (status := finished(number)):
                 return None, Outcome(status)
+            if shifts := masked_spans and row.get(SHIFTS):
+                row = without_shifts(row)
             row_id = row["id"] if has_id(row) else await self.spare_ids.of(number)
             limit, answer = limit_of and limit_of(number), student and student(number)
             if answer:  # A label that is already paid for beats the student's.
@@ -109,6 +112,8 @@ class Plan:
                 )
                 labelled = Labelled(labelled.outcome, {"by": by} | (labelled.extra or {}))
             outcome = labelled.outcome
+            if shifts:
+                point_into_original(outcome.value, masked_spans, shifts)
             line = new_line(row_id, row, outcome.status, outcome.value, outcome.reason, outcome.raw, labelled.extra)
             return line, outcome
 

@@ -7,12 +7,17 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from labeler.tasks.replies.spans import SpanField
 from labeler.tasks.task import Task
 from labeler.tasks.templates.values import as_table
 from labelwright.errors import InputError
 from labelwright.schemas.common import Row, Rows
 from labelwright.tables import has_cells
+
+# In a masked row, which may be stored before it is labelled: where its quoted columns' pieces stood in the original.
+SHIFTS = "\0shifts"
 
 # A reader's quotation may start in the middle of an address or a number, where masking would not know it.
 _QUOTATION = re.compile(r"""\b(near|found) b?('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
@@ -34,18 +39,43 @@ class Source:
 
 def file_source(task: Task, path: Path, encoding: str | None) -> Source:
     rows = partial(task.read, path, encoding)
-    source = Source(str(path), partial(masked, rows, task.unmasked_kinds) if task.options.mask else rows)
+    source = Source(str(path), partial(masked_for, task, rows) if task.options.mask else rows)
     return source.of_table() if task.reads_cells and has_cells(path, encoding) else source
 
 
-def masked(rows: Callable[[], Rows], keep: Collection[str] = ()) -> Rows:
-    from labeler.masking import mask_row
+def masked_for(task: Task, rows: Callable[[], Rows]) -> Rows:
+    return masked(rows, task.unmasked_kinds, {field.column for field in task.span_fields()})
+
+
+def masked(rows: Callable[[], Rows], keep: Collection[str] = (), quoted: Collection[str] = ()) -> Rows:
+    """A row in which one of the `quoted` columns has changed also gets `SHIFTS`."""
+    from labeler.masking import mask_row, mask_with_shifts
 
     try:
         for where, row in rows():
-            yield where, mask_row(row, keep)
+            row, shifts = mask_with_shifts(row, keep, quoted)
+            row.pop(SHIFTS, None)
+            yield where, row | {SHIFTS: shifts} if shifts else row
     except InputError as error:
         raise InputError(mask_row({"text": _QUOTATION.sub(r"\1 [masked]", str(error))})["text"]) from None
+
+
+def without_shifts(row: Row) -> Row:
+    rest = copy(row)
+    del rest[SHIFTS]
+    return rest
+
+
+def point_into_original(output: Any, fields: list[SpanField], shifts: dict[str, list[list[int]]]) -> None:
+    """Moves its offsets from the masked text to the user's own. A span that enters a placeholder covers its detail."""
+    for field in fields:
+        for span in (each for each in field.holders(output) if each.get("end")):
+            start, end = span["start"], span["end"]
+            for begins, ends, began, ended in shifts.get(field.column, ()):
+                if begins <= start:
+                    span["start"] = began if start < ends else ended + start - ends
+                if begins < end:
+                    span["end"] = ended + max(0, end - ends)
 
 
 def without_id(row: Row) -> Row:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import PositiveInt
 
 from labeler.engine.questions import Ask, Outcome
+from labeler.tasks.replies.spans import SpanField, span_fields
 from labeler.tasks.templates.template import RowError, Template
 from labelwright.errors import InputError
 from labelwright.files import validated
@@ -98,6 +99,10 @@ class Task(ABC):
     def output_schema(self) -> dict[str, Any] | None:
         """The JSON Schema of a row's output, if it has one."""
         return None
+
+    def span_fields(self) -> list[SpanField]:
+        """The parts of its output that point into the row."""
+        return span_fields(self.output_schema())
 
     def check(self, row: Row) -> None:  # noqa: B027
         """Raise RowError if no question can be made of this row."""
