@@ -10,6 +10,7 @@ from pathlib import Path
 
 from labeler.runs.equal_rows import CountingEqualRows
 from labeler.runs.job import Job, Mode, open_job
+from labeler.runs.label_counts import LabelCounts
 from labeler.runs.plan import Plan
 from labeler.runs.runner import Front, InRounds, Run, Sink
 from labeler.runs.state.files import JobFiles, Memory
@@ -108,6 +109,13 @@ class PythonJob:
         finally:
             self._end.set_result(None)
 
+    def _counted(self) -> list[str]:
+        counts = LabelCounts(self.task.output_schema())
+        for line in self._sink.lines.values():
+            if line["status"] == "ok":
+                counts.add(line["output"])
+        return counts.lines()
+
     async def _run(self) -> None:
         rows, name = self._rows, "`seeds`" if self._generating else "`rows`"
         source = Source(name, lambda: ((f"row {n}", row) for n, row in enumerate(rows or (), start=1)))
@@ -123,7 +131,7 @@ class PythonJob:
             if self._is_interrupted:
                 raise Interrupted
             run = await job.runner.run(plan, self._sink if self._generating else counting, job.observers, self._front)
-        if (summary := run.summary or counting.note) and not self._mode.dry_run:
+        if (summary := run.summary or "\n".join([*self._counted(), counting.note]).rstrip()) and not self._mode.dry_run:
             notice(summary)
         if run.failure and not self._mode.dry_run:  # Raising would take the good rows away from the caller.
             warn(run.failure)

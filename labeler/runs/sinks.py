@@ -15,6 +15,7 @@ from labeler.engine.journal.disk_map import DiskMap
 from labeler.engine.rows import discard
 from labeler.providers.models import shaping_fields
 from labeler.runs.earlier import holds_every_label, mask_copies
+from labeler.runs.label_counts import LabelCounts
 from labeler.runs.plan import STEP
 from labeler.runs.runner import InRounds, Run, Sink
 from labeler.tasks.task import Definition, Row, Task
@@ -109,11 +110,17 @@ class FileSink(SpooledSink):
         self.path = path
         self.name = "standard output" if path == STANDARD else str(path)
         self._checksum = self._by_student = 0
+        self._label_counts = LabelCounts(None)
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self._label_counts = LabelCounts(run.plan.task.output_schema())
 
     def add(self, number: int, line: Row) -> None:
         super().add(number, line)
         if line.get("status") == "ok":
             self._checksum += label_checksum(line.get("id"), line.get("output"))
+            self._label_counts.add(line.get("output"))
             self._by_student += line.get("by") == BY_STUDENT
 
     def write(self, run: Run) -> None:
@@ -129,6 +136,7 @@ class FileSink(SpooledSink):
         self._record.label_checksum = self._checksum
         by = f", {share(self._by_student, run.tally.total)} by the student" if run.plan.student else ""
         run.summary = f"Labelled {share(run.tally.statuses['ok'], run.tally.total)} rows{by}: {self.name}"
+        run.summary = "\n".join([run.summary, *self._label_counts.lines()])
         if isinstance(run.plan, InRounds):
             run.summary = run.plan.rounds.summary(run, self.name)
 

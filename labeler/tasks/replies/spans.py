@@ -125,11 +125,11 @@ def as_object(value: Any) -> Row:
 
 def values_at(value: Any, path: Sequence[str]) -> Iterator[Any]:
     """Through any lists on the way, in JSON or in a Pydantic class's instance."""
-    if isinstance(value, RootModel):
-        yield from values_at(value.root, path)
-    elif isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | frozenset):
         for item in value:
             yield from values_at(item, path)
+    elif not isinstance(value, dict | str) and isinstance(value, RootModel):
+        yield from values_at(value.root, path)
     elif not path:
         yield value
     elif path[0] in (fields := as_object(value)):
