@@ -11,6 +11,12 @@ _INTEGER, _FLOAT, _NULL, _TRUTH = (f"tag:yaml.org,2002:{name}" for name in ("int
 _PROMPTS = {"system", "user", "description", "title"}
 # Under these keys, at any depth, a value is shown to the model.
 _SHOWN = {"enum", "const", "default", "example", "examples"}
+# Where a task lists its labels, with or without their meanings.
+_LISTS_LABELS = {
+    (*within, key)
+    for within in ((), ("steps",), ("generate", "judge"))
+    for key in ("labels", "tags", "scale", "entities")
+}
 _OTHER_BASE = re.compile(r"[+-]?(0[0-9_xb].*|.*:.*)")
 # A comment's sign is followed by a space, and a hashtag's is not.
 _HASHTAG = re.compile(r"[ \t]*+(\r?\n[ \t]++)?(#[^\s#]\S{0,30})")
@@ -33,12 +39,15 @@ class Unclear(Exception):
 
 
 def is_prompt(keys: Keys) -> bool:
+    if keys[:-1] in _LISTS_LABELS:
+        return True
     return bool(keys) and keys[-1] in _PROMPTS and keys[-2:-1] != ("properties",) and "extra_body" not in keys
 
 
 def _is_shown(keys: Keys) -> bool:
     """A schema's field may have any name, so the key after `properties` says nothing."""
-    return any(key in _SHOWN and before != "properties" for before, key in zip(("", *keys), keys, strict=False))
+    pairs = zip(("", *keys), keys, strict=False)
+    return keys in _LISTS_LABELS or any(key in _SHOWN and before != "properties" for before, key in pairs)
 
 
 class AsWritten:
@@ -52,6 +61,8 @@ class AsWritten:
         if (id(node), is_shown) in self._seen:  # An alias.
             return
         self._seen.add((id(node), is_shown))
+        if keys in _LISTS_LABELS:
+            self._keep_listed(node)
         if isinstance(node, MappingNode):
             self._keep_mapping(node, keys)
         elif isinstance(node, SequenceNode):
@@ -78,6 +89,21 @@ class AsWritten:
                     or (is_shown and not is_numeric and _is_respelled(node))
                 ):
                     node.tag = TEXT
+
+    def _keep_listed(self, node: Node) -> None:
+        """Each label is text, `null` too, unless all are plain whole numbers, or they are true and false."""
+        if isinstance(node, MappingNode):
+            for key, _ in node.value:
+                key.tag = TEXT if _is_plain(key) and key.value != "<<" else key.tag
+        elif isinstance(node, SequenceNode):
+            if not any(isinstance(item, MappingNode) for item in node.value):
+                self._refuse_split_labels(node)
+            labels = list(filter(_is_plain, node.value))
+            are_numbers = all(label.tag == _INTEGER and not _is_respelled(label) for label in node.value)
+            are_flags = sorted(label.value.lower() for label in labels) == ["false", "true"] and len(node.value) == 2
+            for label in labels:
+                _refuse_lookalikes(label, is_whole_list=bool(node.flow_style) and len(node.value) == 1)
+                label.tag = label.tag if are_numbers or are_flags else TEXT
 
     def _keep_mapping(self, node: MappingNode, keys: Keys) -> None:
         types = _types(node)

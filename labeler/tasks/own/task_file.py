@@ -1,9 +1,10 @@
-"""Takes the schemas and examples that a user's task file names into its definition."""
+"""Takes the schemas and examples that a user's task file names into its definition, and writes its shorthands out."""
 
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from labeler.tasks.own.shorthands import written_out
 from labeler.tasks.replies.class_file import class_file, with_its_imports
 from labeler.tasks.sources import masked, without_id
 from labeler.tasks.task import Definition
@@ -26,6 +27,7 @@ def own_definition(path: Path, content: dict[str, Any]) -> Definition:
     def with_files(keys: Any) -> Any:
         if not isinstance(keys, dict):
             return keys
+        keys = written_out(keys, f"{path}, step {keys['name']}" if "name" in keys else str(path))
         if isinstance(schema := keys.get("schema"), str) and schema.lower().endswith((".json", ".yaml", ".yml")):
             files.append(path.parent / expand_home(schema))
             keys = keys | {"schema": _read_schema(files[-1])}
