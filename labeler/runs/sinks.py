@@ -24,7 +24,7 @@ from labelwright.files import atomic_write, json_line
 from labelwright.files.pipes import STANDARD
 from labelwright.labels.lines import example_keys, label_checksum
 from labelwright.outputs.lineage import STEPS
-from labelwright.outputs.provenance import Provenance
+from labelwright.outputs.provenance import Cost, Provenance
 from labelwright.outputs.replacing import Output
 from labelwright.schemas.label_line import BY_STUDENT
 from labelwright.tables import is_json_lines, write_rows
@@ -185,8 +185,13 @@ def describe(record: Provenance, run: Run) -> None:
     record.is_sample = run.plan.is_sample and not run.failure
     record.model, record.provider = llm.model, llm.provider
     record.parameters = shaping_fields(llm) | ({"max_tokens": llm.max_tokens} if llm.max_tokens else {})
-    record.cost = cost = run.cost
+    spend = run.ledger.steps[run.plan.step]
+    record.cost = Cost(
+        usd=None if spend.unpriced_calls else round(spend.usd, 9),
+        calls=spend.calls,
+        input_tokens=spend.input_tokens,
+        output_tokens=spend.output_tokens,
+    )
+    record.own_cost = run.cost
     if record.step == "serve":  # A resumed job does not read its finished rows again, but its journal is all its own.
-        spend = run.ledger.steps[run.plan.step]
-        cost.calls, cost.input_tokens, cost.output_tokens = spend.calls, spend.input_tokens, spend.output_tokens
-        cost.usd = None if spend.unpriced_calls else round(spend.usd, 9)
+        record.own_cost = record.own_cost.model_copy(update=record.cost.model_dump(exclude_unset=True))

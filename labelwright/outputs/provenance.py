@@ -24,12 +24,11 @@ _EARLIER = re.compile(r"\.earlier-\d+(?=(\.\w+)?$)")
 
 
 class Cost(BaseModel):
-    """Of the replies that `rows` rest on, whichever run paid. With no `rows`, of all that the job's step has paid."""
-
     usd: float | None
     calls: int
     input_tokens: int
     output_tokens: int
+    # Only an `own_cost` has these.
     rows: int | None = None
     # How long a call took. A batch's calls are not timed.
     median_seconds: float | None = None
@@ -82,7 +81,9 @@ class Provenance(BaseModel):
     model: str | None = None
     provider: str | None = None
     parameters: dict[str, Any] = Field(default_factory=dict)
+    # Of the job's step over all its runs, and of the replies that these rows rest on, whichever run paid for them.
     cost: Cost | None = None
+    own_cost: Cost | None = None
     export: Export | None = None
     # What the config held for the step: see `lineage.snapshot`.
     settings: dict[str, Any] = Field(default_factory=dict)

@@ -75,7 +75,7 @@ def test_a_record_holds_the_task_as_it_was_with_model_dates_and_cost_but_no_key_
     record = json.loads(text)
     assert (KEY in text, "private" in text) == (False, False)
     assert (record["keys"]["user"], record["output_schema"]) == ("Edited: {{ text }}", TASK["schema"])
-    assert (record["model"], record["parameters"]["top_p"], record["cost"]["calls"]) == ("gpt-6-luna", 0.5, 1)
+    assert (record["model"], record["parameters"]["top_p"], record["cost"]["calls"]) == ("gpt-6-luna", 0.5, 2)
     assert Path("checkpoints_jsonl/reviews.status.json").stat().st_mode & 0o077 == 0
     assert record["started_at"] <= record["finished_at"]
     earlier = record["kept"]["out.earlier-1.jsonl"]

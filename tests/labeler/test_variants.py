@@ -13,7 +13,7 @@ PRICES = {"gpt-6-luna": {"input": 1000, "output": 4000}}
 
 
 def cost_of(name="out.jsonl"):
-    return provenance_of(Path(name)).cost
+    return provenance_of(Path(name)).own_cost
 
 
 def test_a_variant_costs_the_same_from_the_journal_and_status_lists_each(ws):
