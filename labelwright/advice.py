@@ -11,7 +11,7 @@ _INTERFACE: ContextVar[Interface] = ContextVar("interface", default="command")
 _SWITCHES = ("batch", "cancel_batches", "retry_failed")
 _IN_MAKE = ("model", "concurrency", "budget", "limit", "max_tokens", "checkpoints", *_SWITCHES)
 # A request to the service sets these itself. The rest are in the server's config, under `run` unless listed.
-_IN_A_REQUEST = {"budget": "", "retry_failed": "", "max_tokens": "the task's "}
+_IN_A_REQUEST = {"budget": "", "retry_failed": "", "trial": "", "max_tokens": "the task's "}
 _SECTIONS = {"model": "llm", "base_url": "llm", "transport": "llm", "checkpoints": "paths"}
 _CONFIG = {"command": "your --config file", "python": "the file that `config` names", "service": "the server's config"}
 
@@ -39,6 +39,7 @@ def setting(name: str, value: object = None) -> str:
             return f"`random.sample(rows, {value})`"
         value = True if name in _SWITCHES else value
         return f"`{name}`" if value is None else f"`{name}={value!r}`"
+    name = "trial" if name == "sample" else name
     key = name if value is None else f"{name}: {value}"
     if name in _IN_A_REQUEST:
         return f"{_IN_A_REQUEST[name]}`{key}`"

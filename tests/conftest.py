@@ -9,7 +9,7 @@ GROUPS = {
         "tests/labeler/test_make.py",
         "tests/labeler/test_distil.py",
     ),
-    "browser": ("tests/labeler/test_review.py",),
+    "browser": ("tests/labeler/test_review.py", "tests/labeler/test_service_page.py"),
     "service": ("tests/labeler/test_service.py",),
     "wheel": ("tests/test_install.py",),
 }

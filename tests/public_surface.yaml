@@ -97,7 +97,8 @@ commands:
     --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
   labeler serve: [--config X, --host X, --port X, --state-dir/--state_dir X, --model X, --base-url/--base_url X,
     --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X,
-    --budget X, --timeout X]
+    --budget X, --timeout X,
+    --student X]
   trainer: [--version]
   trainer train: [--gold X, --config X, --input-dir/--input_dir X, --input X, --output-dir/--output_dir X, --out-dir/--out_dir X,
     --seed X, --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --text-field/--text_field X...,
@@ -188,7 +189,8 @@ template_variables:
 
 service:
   pages: [/, /docs, /openapi.json]
-  labeler_jobs: [state=cancelled, state=failed, state=finished, state=queued, state=running, state=stopped]
+  labeler_jobs: [state=cancelled, state=failed, state=finished, state=paused, state=queued, state=running,
+    state=stopped]
   labeler_calls_in_flight: []
   labeler_limit_per_minute: [unit=requests, unit=tokens]
   labeler_rows_total: [status=ok]
@@ -200,7 +202,7 @@ service:
   GET /healthz: [gives 200 Health, gives 4XX Problem]
   POST /jobs: [header idempotency-key, takes application/json RowsOrder, takes multipart/form-data FileOrder,
     gives 202 JobStatus, gives 4XX Problem, gives 200 JobStatus]
-  GET /jobs: [query limit, query offset, gives 200 JobList, gives 4XX Problem]
+  GET /jobs: [query limit, query offset, query search, query one_row, gives 200 JobList, gives 4XX Problem]
   POST /label: [header idempotency-key, takes application/json RowOrder, gives 200 Labelled, gives 4XX Problem]
   GET /jobs/{job_id}: [gives 200 JobStatus, gives 4XX Problem]
   DELETE /jobs/{job_id}: [gives 204, gives 4XX Problem]
@@ -241,17 +243,17 @@ service:
   Ground: [title (required), text (required)]
   Health: [status (required), status=ok]
   JobList: [jobs (required), total (required)]
-  JobStatus: [id (required), task (required), model (required), state (required), state=queued, state=running,
-    state=finished, state=failed, state=stopped, state=cancelled, reason (required), created_at (required),
-    expires_at (required), progress (required), rate (required), spend (required), budget (required),
-    failures (required), notices (required)]
+  JobStatus: [id (required), name (required), task (required), model (required), state (required), state=queued,
+    state=running, state=finished, state=failed, state=stopped, state=paused, state=cancelled, reason (required),
+    created_at (required), expires_at (required), progress (required), rate (required), spend (required),
+    budget (required), failures (required), notices (required)]
   LabelFigures: [name (required), sampled (required), flagged (required), positives (required), precision (required),
     recall (required), kappa (required), judge_rate (required), rate (required)]
   Labelled: [job (required), result (required)]
   Progress: [total (required), done (required), failed (required)]
   Rate: [rows_per_minute (required), requests_per_minute (required), server_requests_per_minute (required),
     limit_requests_per_minute (required), limit_tokens_per_minute (required)]
-  Resumption: [budget, retry_failed]
+  Resumption: [budget, trial, retry_failed]
   Shown: [key (required), title (required), blocks (required), judged (required), grounds (required), doubts (required),
     review (required), reviews (required), labelled_by (required), labelled_by=judge, labelled_by=student]
   Slice: [name (required), title (required), rows (required), failed (required), sampled (required), labels (required),
@@ -261,14 +263,50 @@ service:
   Problem: [error (required)]
   ConversationTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=conversation,
     customer_objective, company_objective, scenario, language, words, rubric, review]
-  FileOrder: [task (required), budget, file (required), encoding]
+  FileOrder: [task (required), budget, name, trial, file (required), encoding]
   GrammarTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=grammar, variant, rules,
     length_guard]
   InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name (required)]
   InlineTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, system, user, schema, examples, votes, vote_on,
     steps]
   RowOrder: [task (required), budget, row (required)]
-  RowsOrder: [task (required), budget, rows (required)]
+  RowsOrder: [task (required), budget, name, trial, rows (required)]
+  POST /preview: [takes multipart/form-data Upload, gives 200 Preview, gives 4XX Problem]
+  PATCH /jobs/{job_id}: [takes application/json Renaming, gives 200 JobStatus, gives 4XX Problem]
+  GET /jobs/{job_id}/task: [gives 200, gives 4XX Problem]
+  GET /jobs/{job_id}/estimate: [gives 200 Price, gives 4XX Problem]
+  GET /jobs/{job_id}/download: [query format, query format=csv, query format=xlsx, query format=jsonl,
+    query format=parquet, gives 200, gives 4XX Problem]
+  POST /jobs/{job_id}/pause: [gives 200 JobStatus, gives 4XX Problem]
+  GET /student: [gives 200 StudentInfo, gives 4XX Problem]
+  POST /predict: [takes application/json Question, gives 200 Predictions, gives 4XX Problem]
+  POST /rerank: [takes application/json Candidates, gives 200 Ranking, gives 4XX Problem]
+  POST /jobs/{job_id}/student: [takes application/json Lesson, gives 202 StudentStatus, gives 4XX Problem]
+  GET /jobs/{job_id}/student: [gives 200 StudentStatus, gives 4XX Problem]
+  POST /jobs/{job_id}/student/cancel: [gives 200 StudentStatus, gives 4XX Problem]
+  POST /jobs/{job_id}/student/predict: [takes application/json Question, gives 200 Predictions, gives 4XX Problem]
+  GET /jobs/{job_id}/student/report: [query format, query format=html, query format=json, gives 200, gives 4XX Problem]
+  GET /jobs/{job_id}/student/model: [gives 200, gives 4XX Problem]
+  GET /server: [gives 200 ServerInfo, gives 4XX Problem]
+  Column: [name (required), filled (required), mean_length (required), values (required)]
+  Lesson: [text, label]
+  NamedTask: [name (required), columns (required)]
+  Predictions: [predictions (required), messages (required)]
+  Preview: [total (required), columns (required), rows (required), notices (required)]
+  Price: [rows (required), calls (required), likely_usd (required), least_usd (required), most_usd (required),
+    seconds (required), prompt (required), notes (required)]
+  Ranking: [best (required), passed (required), candidates (required)]
+  Renaming: [name (required)]
+  ServerInfo: [model (required), problem (required), tasks (required), budget (required), max_upload_mib (required),
+    has_student (required)]
+  StudentInfo: [kind (required), kind=classifier, kind=detector, columns (required), labels (required), rows (required)]
+  StudentLabel: [name (required), title (required), field (required), threshold (required)]
+  StudentStatus: [training (required), training=queued, training=running, training=failed, training=stopped,
+    reason (required), student (required), trained_at (required), is_outdated (required), has_report (required),
+    notices (required)]
+  Upload: [file (required), encoding]
+  Candidates: [messages, transcript, context, situation, candidates (required)]
+  Question: [messages, transcript, context, situation, text, rows]
 
 viewer:
   GET /healthz: [gives 200 Health, gives 4XX Problem]

@@ -133,4 +133,60 @@ def chromium(downloads):
         for name, value in {"SE_OFFLINE": "true", "SE_AVOID_STATS": "true", "no_proxy": "localhost"}.items():
             patch.setenv(name, value)
         with Chrome(options, ChromeService(driver)) as session:
+            session.downloads = downloads
             yield session
+
+
+class Page:
+    def __init__(self, browser, viewer):
+        self.browser, self.viewer, self.js = browser, viewer, browser.execute_script
+
+    def open(self, lines, tab="audit"):
+        self.viewer.show(lines)
+        if not self.browser.current_url.startswith(self.viewer.url.partition("#")[0]):
+            self.browser.get(self.viewer.url)
+            self.wait(".review")
+        self.js("sessionStorage.reviewer = arguments[0]", json.dumps(REVIEWER))
+        self.js("document.querySelector('dialog[open]')?.close()")
+        self.go(tab)
+
+    def go(self, tab):
+        self.js(f"history.pushState(0, '', '#/jobs/local/{tab}'); dispatchEvent(new Event('hashchange'))")
+        self.wait("main h1")
+        self.rest()
+
+    def rest(self):
+        """Until the page takes an answer."""
+        self.wait("body:not(:has([aria-busy=true], .settling))")
+
+    def wait(self, selector, text=""):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        WebDriverWait(self.browser, 90, 0.05).until(lambda _: any(text in each for each in self.texts(selector)))
+
+    def texts(self, selector):
+        return self.js("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+
+    def press(self, keys):
+        """Returns once the page has dealt with them."""
+        from selenium.webdriver import ActionChains
+
+        ActionChains(self.browser, duration=0).send_keys(keys).perform()
+        self.rest()
+
+    def raw_key(self, **event):
+        self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "rawKeyDown", **event})
+        self.rest()
+
+    def click(self, selector):
+        self.browser.find_element("css selector", selector).click()
+        self.rest()
+
+    @contextmanager
+    def narrow(self):
+        size = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        try:
+            yield
+        finally:
+            self.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

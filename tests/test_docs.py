@@ -25,6 +25,9 @@ PAGES = [Page(path.relative_to(ROOT).as_posix()) for pattern in _PATTERNS for pa
 # Commands that need more than a folder and a provider, each with the test that runs it.
 _INSTALL = "test_install.py::test_a_real_install_runs_the_job_and_the_demo_once_its_advice_is_followed"
 RUN_ELSEWHERE = {
+    "labeler serve --student data/models/detector": (
+        "labeler/test_service_page.py::test_the_served_detector_answers_as_the_commands_do_and_needs_no_key"
+    ),
     'pip install ".[train]"': _INSTALL,
     'pip install "labelwright[train] @ git+file://localhost/path/to/clone"': _INSTALL,
     "pip wheel --no-deps . && pip install labelwright-*.whl": _INSTALL,

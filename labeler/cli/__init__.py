@@ -92,9 +92,10 @@ def program() -> Program:
     _add_generate(labeler.add("generate", "make netconfig questions and their answers from device XML"))
     for name, (summary, paths) in _ESCONV.items():
         _add_esconv(labeler.add(name, summary), name, paths)
-    serve = labeler.add("serve", "take jobs over HTTP, with a page to watch and review them")
+    serve = labeler.add("serve", "label, review and distil in a browser, or over HTTP")
     _add_address(serve, port=8642)
     add_folder(serve, "state_dir", "where the jobs are kept (default: service_state)", default="service_state")
+    add_folder(serve, "student", "a trained model, which answers /predict with no key")
     _add_provider(serve)
     return labeler
 

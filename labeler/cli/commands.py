@@ -128,7 +128,7 @@ def _serve(arguments: Namespace, settings: Settings) -> None:
         raise missing_extra("service", error) from None
 
     folder = arguments.config.parent if arguments.config else Path()
-    serve(settings, folder, arguments.state_dir, arguments.host, arguments.port)
+    serve(settings, folder, arguments.state_dir, arguments.host, arguments.port, arguments.student)
 
 
 _COMMANDS: dict[str, Callable[[Namespace, Settings], None]] = {

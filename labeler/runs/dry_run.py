@@ -1,8 +1,9 @@
 """Shows what a run would send and cost, without a call and without touching the user's files."""
 
 import math
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 from labeler.engine.cost.ledger import dollars
 from labeler.engine.cost.price_list import STANDARD
@@ -22,6 +23,15 @@ from labelwright.terminal import table
 _LOWEST_TIER = {"rpm": 500, "tpm": 200_000}
 # How far our count of tokens may be out.
 _DOUBT = 0.15
+
+
+class Quote(NamedTuple):
+    """One step's estimate, for a caller that words it itself."""
+
+    estimate: Estimate
+    is_priced: bool
+    seconds: float
+    notes: list[str]
 
 
 class DryRun:
@@ -55,7 +65,7 @@ class DryRun:
         if len(self._rows) > 1:
             rows.append(["total", "", *self._cells(self._forecast.estimate(*self._rows), total_seconds)])
         notes = [
-            *self._cost_notes(),
+            *self._cost_notes(self._rows),
             f"Time assumes {' or '.join(sorted(bases))}.",
             f"Spent on this job so far: {self.replay.ledger.total().in_words()}.",
         ]
@@ -63,7 +73,13 @@ class DryRun:
             notes.append(f"{submitted:,} requests are in an open batch. They count above, but are not paid for twice.")
         return "\n".join([f"Dry run with {self._settings.llm.model}: no call was made.", table(rows), *notes])
 
-    def _cost_notes(self) -> Iterator[str]:
+    def quote(self, step: str) -> Quote:
+        estimate = self._forecast.estimate(step)
+        seconds, basis = self._seconds(step, estimate)
+        notes = [*self._cost_notes([step]), f"Time assumes {basis}."]
+        return Quote(estimate, self._forecast.tariff.is_known(), seconds, notes)
+
+    def _cost_notes(self, steps: Collection[str]) -> Iterator[str]:
         forecast, model = self._forecast, self._settings.llm.model
         if not forecast.tariff.is_known() and is_unnamed(self._settings):
             yield f"What this server charges is unknown. If it is a gateway to {model}, add {setting('model', model)}."
@@ -72,7 +88,7 @@ class DryRun:
         elif not self._is_local:
             tier = "standard" if forecast.tier == STANDARD else forecast.tier
             yield f"Prices are {tier} ones. The ceiling has no cache hit, and every reply at its cap and tried twice."
-        if (whole := forecast.estimate(*self._rows)).doubtful_usd:
+        if (whole := forecast.estimate(*steps)).doubtful_usd:
             yield (
                 "The cost is a range, since the task does not show how long a reply is: from "
                 f"{dollars(whole.likely_usd - whole.doubtful_usd)} if it is one word, to {dollars(whole.likely_usd)} "
@@ -83,7 +99,7 @@ class DryRun:
             return
         if forecast.schema_tokens:
             yield f"Tokens in include up to {forecast.schema_tokens:,.0f} a call for the schema, which is billed too."
-        trial = setting("limit" if self._rows.keys() - {STEP} else "sample", 20)
+        trial = setting("limit" if {*steps} - {STEP} else "sample", 20)
         yield f"Tokens are guessed from the prompts. After a trial with {trial}, they follow its bills."
         if "reasoning_effort" not in default_fields(self._settings.llm) and not self._is_local:
             yield "If this model reasons, the cost can be many times higher. Only a trial shows that."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -12,7 +13,7 @@ from labelwright.errors import require_extras
 from labelwright.files import digest_of
 from labelwright.schemas.common import Row, Schema
 from labelwright.settings import Settings
-from labelwright.student import Passage, Student
+from labelwright.student import Manifest, Passage, Student
 
 if TYPE_CHECKING:
     from trainer.selection.chooser import Chooser as Chooser
@@ -68,6 +69,29 @@ class LoadedStudent:
 
         return await self.run(lambda student: list(map(asdict, rerank(student, context, replies))))
 
+    async def rerank_row(self, row: Row, where: str) -> list[Row]:
+        """Of a row with a conversation and its `candidates`."""
+        from trainer.inference.reranking import rerank_row
+
+        return await self.run(lambda student: list(map(asdict, rerank_row(student, row, where))))
+
+    async def predict(self, rows: Sequence[Any], most: int) -> list[Row]:
+        """The first `most` of the lines that `trainer predict` would write."""
+        from trainer.data import rows_of
+        from trainer.inference.api import Detector
+        from trainer.inference.predictions import record_of
+
+        found = await self.run(lambda student: list(islice(Detector(student).predict(rows), most)))
+        return [record_of(prediction, rows_of(self.manifest).top_key) for prediction in found]
+
+
+def manifest_in(folder: Path) -> Manifest | None:
+    """None if the folder holds no finished model."""
+    with using_trainer():
+        from trainer.model_folder import MANIFEST, current, read_manifest
+
+    return read_manifest(folder) if (current(folder) / MANIFEST).is_file() else None
+
 
 def learnable_fields(schema: Schema) -> tuple[list[str], list[str]]:
     """The fields of an output that list their values, as training names them, and the others."""
@@ -104,9 +128,17 @@ def require_room_for_model(folder: Path) -> None:
 
 
 def train(
-    labels: Path, folder: Path, texts: Sequence[str], fields: Sequence[str], held_out: list[Row], settings: Settings
+    labels: Path,
+    folder: Path,
+    texts: Sequence[str],
+    fields: Sequence[str],
+    held_out: list[Row] | None,
+    settings: Settings,
 ) -> LoadedStudent:
-    """On an output of a run, with its reviews, but for the texts of `held_out`."""
+    """On an output of a run, with its reviews, but for the texts of `held_out`.
+
+    With None, a share is held out, and the report on it goes beside the folder.
+    """
     from trainer.api import train
 
     train(labels, folder, text=texts, label=fields, held_out=held_out, labelled_by=settings.llm.model, config=settings)

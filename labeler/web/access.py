@@ -71,7 +71,9 @@ class Guard:
         app = self._app
         if not (_is_open(scope["method"], path) or self._admits(headers.get("authorization", ""), path)):
             challenge = {"www-authenticate": 'Basic realm="The password is the token"' if path == DOCS else "Bearer"}
-            app = refusal(401, "The token is missing or wrong. Send `Authorization: Bearer TOKEN`.", challenge)
+            is_given = len(headers.get("authorization", "").split()) > 1
+            problem = "The token is wrong" if is_given else "The token is missing"
+            app = refusal(401, f"{problem}. Send the server's own, as `Authorization: Bearer TOKEN`.", challenge)
         elif int(headers.get("content-length", 0)) > most:
             app = refusal(413, _too_large(most))
         return await app(scope, receive_within_limit, send_with_headers)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import os
 import socket
 import time
@@ -14,6 +15,7 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -23,6 +25,8 @@ from labeler.web.bodies import Health, Problem
 from labelwright.errors import InputError, Interrupted, cannot_write
 
 _SWAGGER = f"{STATIC}swagger"
+_SWAGGER_OPTIONS = {"validatorUrl": None, "tryItOutEnabled": True, "defaultModelsExpandDepth": 0}
+_AUTHORIZE = ';ui.authActions.authorize({token: {schema: {type: "http", scheme: "bearer"}, value: %s}});'
 _LAST_RESPONSE_SECONDS = 5
 # A process manager may pass on a signal that we also get directly.
 _SAME_SIGNAL_SECONDS = 0.5
@@ -39,6 +43,9 @@ class _App(FastAPI):
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["components"]["schemas"] |= self.state.body_schemas
         document["security"] = [{"token": []}]
+        for operation in (operation for path in document["paths"].values() for operation in path.values()):
+            operation.setdefault("tags", ["Jobs"])
+            operation["summary"] = operation.get("description", "").partition(". ")[0].partition("\n")[0].rstrip(".")
         return document
 
 
@@ -47,6 +54,7 @@ def base_app(token: str) -> FastAPI:
     app = _App(
         title="Labelwright",
         version=version("labelwright"),
+        description="Open a route, and press Execute to call this server with its example. Such calls are real.",
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -74,12 +82,15 @@ def base_app(token: str) -> FastAPI:
             swagger_js_url=f"{_SWAGGER}/swagger-ui-bundle.js",
             swagger_css_url=f"{_SWAGGER}/swagger-ui.css",
             swagger_favicon_url=f"{_SWAGGER}/favicon.png",
-            swagger_ui_parameters={"spec": app.openapi(), "validatorUrl": None},
+            swagger_ui_parameters={"spec": app.openapi(), **_SWAGGER_OPTIONS},
         )
-        script = bytes(page.body).partition(b"<script>")[2].partition(b"</script>")[0]
-        digest = base64.b64encode(hashlib.sha256(script).digest()).decode()
-        page.headers["content-security-policy"] = f"{POLICY}; script-src 'self' 'sha256-{digest}'"
-        return page
+        # Whoever gets this page has given the token, and should not have to give it again to make a call.
+        start, _, rest = bytes(page.body).decode().partition("<script>")
+        script, _, end = rest.partition("</script>")
+        script += _AUTHORIZE % json.dumps(token).replace("<", "\\u003c")
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        policy = f"{POLICY}; script-src 'self' 'sha256-{digest}'; style-src 'self' 'unsafe-inline'"
+        return HTMLResponse(f"{start}<script>{script}</script>{end}", headers={"content-security-policy": policy})
 
     return app
 

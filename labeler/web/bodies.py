@@ -1,17 +1,26 @@
 """What a caller may send. A key that is not listed here is refused, so none can name a file, a model or an address."""
 
+import json
 from datetime import datetime
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_model
 
 from labeler.tasks import KINDS
-from labelwright.files import parse_json, parse_yaml
+from labelwright.errors import InputError
+from labelwright.files import parse_json, parse_yaml, validated
 from labelwright.schemas.status import JobState
 from labelwright.settings.section import Section
 
 Budget = Annotated[float | None, Field(ge=0, le=1e9, description="Dollars for the whole job, over all its resumes.")]
 _Count = Annotated[int, Field(ge=1, le=10**9)]
+LONGEST_NAME = 120
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_NAME)]
+_Trial = Annotated[
+    int | None,
+    Field(ge=0, le=10**9, description="Label only so many rows, drawn at random, and pause. 0 makes no call."),
+]
+_Body = TypeVar("_Body", bound=BaseModel)
 
 _EXAMPLE_TASK: dict[str, Any] = {
     "user": "Review: {{ text }}",
@@ -19,11 +28,19 @@ _EXAMPLE_TASK: dict[str, Any] = {
 }
 
 
-class _Request(Section):
+class Body(Section):
     model_config = ConfigDict(strict=True, extra="forbid", populate_by_name=False)
 
 
-class _Sampling(_Request):
+def read_json(body: bytes, model: type[_Body], advice: str = "Send one JSON object.") -> _Body:
+    try:
+        content = parse_json(body.decode("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"the body cannot be read as JSON ({error}). {advice}") from None
+    return validated(content, model, "the body")
+
+
+class _Sampling(Body):
     temperature: float | None = Field(0, ge=0, le=2)
     max_tokens: int = Field(512, ge=1, le=32_768)
 
@@ -88,14 +105,26 @@ def _keys_of(name: str) -> type[_Shared]:
 OPEN_KINDS = {name: _keys_of(name) for name, kind in KINDS.items() if not kind.reads_files}
 
 
-class Order(_Request):
+class Order(Body):
     # Checked apart, so that an error speaks of the one kind of task that was meant.
     task: Annotated[Any, Field(description="A built-in or configured task's name, or a definition.")]
     budget: Budget = None
 
 
-class RowsOrder(Order):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"task": _EXAMPLE_TASK, "rows": [{"text": "Good."}]}]})
+class JobOrder(Order):
+    name: _Name | None = Field(None, description="By default it is the file's, or the task's first words.")
+    trial: _Trial = None
+
+
+class RowsOrder(JobOrder):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {"task": _EXAMPLE_TASK, "rows": [{"text": "Good."}, {"text": "It broke in a day."}]},
+                {"name": "Reviews", "trial": 1, "task": _EXAMPLE_TASK, "rows": [{"text": "Good."}, {"text": "Bad."}]},
+            ]
+        }
+    )
 
     rows: list[dict[str, Any]] = Field(min_length=1, fail_fast=True)
 
@@ -106,10 +135,15 @@ class RowOrder(Order):
     row: dict[str, Any]
 
 
-class FileOrder(Order):
-    task: str = Field(description="A task's name, or the YAML or JSON of a definition.")
+class Upload(Body):
     file: bytes = Field(description="JSONL, JSON, CSV, TSV, XLSX or Parquet.")
     encoding: str | None = Field(None, max_length=40, description="Of the file. By default it is detected.")
+
+
+class FileOrder(Upload, JobOrder):
+    task: str = Field(
+        description="A task's name, or the YAML or JSON of a definition.", examples=[json.dumps(_EXAMPLE_TASK)]
+    )
 
     def definition(self) -> Any:
         try:
@@ -118,24 +152,33 @@ class FileOrder(Order):
             return parse_yaml(self.task, "task")
 
 
-class Resumption(_Request):
+class Renaming(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"name": "March's reviews"}]})
+
+    name: _Name
+
+
+class Resumption(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"budget": 2.5}]})
+
     budget: Budget = None
+    trial: _Trial = None
     retry_failed: bool = Field(default=False, description="Ask again for every failed row, not only `error` ones.")
 
 
-class _Answer(BaseModel):
+class Answer(BaseModel):
     model_config = ConfigDict(frozen=True, json_schema_serialization_defaults_required=True)
 
 
-class Problem(_Answer):
+class Problem(Answer):
     error: str
 
 
-class Health(_Answer):
+class Health(Answer):
     status: Literal["ok"]
 
 
-class Progress(_Answer):
+class Progress(Answer):
     """Counts of rows."""
 
     total: int
@@ -143,7 +186,7 @@ class Progress(_Answer):
     failed: int = 0
 
 
-class Spend(_Answer):
+class Spend(Answer):
     """Over all of a job's resumes."""
 
     usd: float = 0.0
@@ -154,7 +197,7 @@ class Spend(_Answer):
     output_tokens: int = 0
 
 
-class Rate(_Answer):
+class Rate(Answer):
     """Over the last ten seconds."""
 
     rows_per_minute: float
@@ -164,14 +207,15 @@ class Rate(_Answer):
     limit_tokens_per_minute: float | None
 
 
-class JobStatus(_Answer):
+class JobStatus(Answer):
     id: str
+    name: str
     task: str = Field(description="A built-in or configured task's name, or `inline`.")
     model: str
     state: JobState = Field(description="`failed`: too many rows failed. `stopped`: by the budget or the provider.")
     reason: str | None = Field(description="Why it stopped or failed, or what it is waiting for.")
     created_at: datetime
-    expires_at: datetime | None = Field(description="When it will be deleted. Null while it runs, or if reviewed.")
+    expires_at: datetime | None = Field(description="When it will be deleted. Null while it runs, or if it is kept.")
     progress: Progress
     rate: Rate | None = Field(description="Null unless it is running.")
     spend: Spend
@@ -180,11 +224,52 @@ class JobStatus(_Answer):
     notices: list[str] = Field(description="What `labeler run` would have said of the task and the file.")
 
 
-class JobList(_Answer):
+class JobList(Answer):
     jobs: list[JobStatus] = Field(description="Newest first.")
     total: int
 
 
-class Labelled(_Answer):
+class Column(Answer):
+    name: str
+    filled: int = Field(description="Rows in which it is not blank.")
+    mean_length: int = Field(description="In characters, of those rows.")
+    values: list[str] = Field(description="Its values, if they are few enough to be labels.")
+
+
+class Preview(Answer):
+    total: int = Field(description="Rows in the file.")
+    columns: list[Column]
+    rows: list[dict[str, str]] = Field(description="The first five, with each cell as text, cut at 500 characters.")
+    notices: list[str] = Field(description="How the file was read.")
+
+
+class Price(Answer):
+    """Of the rows that have no reply yet. Dollars are null where the model's price is not known."""
+
+    rows: int
+    calls: int
+    likely_usd: float | None
+    least_usd: float | None = Field(description="Lower than `likely_usd` while nothing shows how long a reply is.")
+    most_usd: float | None = Field(description="With no cache hit, and every reply at its cap and tried twice.")
+    seconds: float | None
+    prompt: list[dict[str, Any]] = Field(description="The first that is still to send.")
+    notes: list[str]
+
+
+class NamedTask(Answer):
+    name: str
+    columns: list[str] = Field(description="Those that it may read.")
+
+
+class ServerInfo(Answer):
+    model: str
+    problem: str | None = Field(description="Why no job can make a call, such as a missing key.")
+    tasks: list[NamedTask] = Field(description="Those that a caller may ask for by name.")
+    budget: float | None = Field(description="Each job's default, and the most that it may ask for.")
+    max_upload_mib: int
+    has_student: bool = Field(description="Whether /predict answers.")
+
+
+class Labelled(Answer):
     job: JobStatus
     result: dict[str, Any] = Field(description="The row's line, as `labeler run` writes it.")

@@ -3,16 +3,16 @@
 import asyncio
 import json
 import math
+import unicodedata
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
-from pathlib import Path
-from typing import IO, Annotated, Any, get_args
+from functools import partial
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import quote
 
 from fastapi import FastAPI, Header, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
-from starlette.responses import PlainTextResponse, StreamingResponse
+from starlette.responses import PlainTextResponse
 
 from labeler.engine.calls import Unit
 from labeler.web.bodies import (
@@ -22,39 +22,47 @@ from labeler.web.bodies import (
     JobList,
     JobStatus,
     Labelled,
+    Preview,
+    Price,
+    Renaming,
     Resumption,
     RowOrder,
     RowsOrder,
+    Upload,
 )
-from labeler.web.intake.processes import Intake
-from labeler.web.jobs.job import Job, no_such_job
-from labeler.web.jobs.metrics import until_next
+from labeler.web.intake.receiving import Intake
+from labeler.web.jobs.job import Job
+from labeler.web.jobs.products import price_of, write_labels
 from labeler.web.jobs.result_log import offset_after
 from labeler.web.jobs.scheduler import Scheduler
+from labeler.web.openapi import describe_bodies, gives, reference, takes
+from labeler.web.sandbox.catalogue import INLINE
+from labeler.web.sending import Lines, attachment, file_blocks, opened, result_blocks
+from labeler.web.students.training import Trainer
+from labeler.web.workers import Workers
 from labelwright.errors import InputError
 from labelwright.schemas.status import JobState
 
-_BLOCK_BYTES = 2**18
-_POLL_SECONDS = 0.1
-_SCHEMAS = "#/components/schemas/"
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "jsonl": "application/x-ndjson",
+    "parquet": "application/vnd.apache.parquet",
+}
+_Format = Annotated[Literal["csv", "xlsx", "jsonl", "parquet"], Query(alias="format")]
 _Key = Annotated[
     str | None,
     Header(min_length=1, max_length=255, description="A repeat with this key and the same body makes no second job."),
 ]
 
 
-class Lines(StreamingResponse):
-    """A job's file, read off the loop and a block at a time."""
-
-    media_type = "application/x-ndjson"
-
-
-def add_routes(app: FastAPI, scheduler: Scheduler, intake: Intake) -> None:
-    app.state.body_limits["/jobs"] = intake.most_bytes
-    app.state.body_schemas |= _body_schemas()
+def add_routes(app: FastAPI, scheduler: Scheduler, intake: Intake, workers: Workers, trainer: Trainer) -> None:
+    app.state.body_limits |= dict.fromkeys(["/jobs", "/preview"], intake.most_bytes)
+    _describe_orders(app)
     _add_submitting(app, scheduler, intake)
     _add_reading(app, scheduler)
-    _add_steering(app, scheduler)
+    _add_products(app, scheduler, workers)
+    _add_steering(app, scheduler, trainer)
     _add_metrics(app, scheduler)
 
 
@@ -63,7 +71,7 @@ def _add_submitting(app: FastAPI, scheduler: Scheduler, intake: Intake) -> None:
         "/jobs",
         status_code=202,
         responses={200: {"model": JobStatus, "description": "The job that this idempotency key made before"}},
-        openapi_extra=_body({"application/json": "RowsOrder", "multipart/form-data": "FileOrder"}),
+        openapi_extra=takes({"application/json": RowsOrder, "multipart/form-data": FileOrder}),
     )
     async def submit(request: Request, response: Response, idempotency_key: _Key = None) -> JobStatus:
         """Start a job over rows or a file. The answer comes once the job is on disk."""
@@ -71,13 +79,18 @@ def _add_submitting(app: FastAPI, scheduler: Scheduler, intake: Intake) -> None:
         response.status_code, response.headers["location"] = 202 if is_new else 200, f"/jobs/{job.folder.id}"
         return job.status()
 
-    @app.post("/label", openapi_extra=_body({"application/json": "RowOrder"}))
+    @app.post("/preview", openapi_extra=takes({"multipart/form-data": Upload}))
+    async def preview(request: Request) -> Preview:
+        """A file's columns and first rows, as a job would read them. Nothing is stored."""
+        return await intake.preview(request)
+
+    @app.post("/label", openapi_extra=takes({"application/json": RowOrder}))
     async def label(request: Request, idempotency_key: _Key = None) -> Labelled:
         """Label one row and wait for it, as a job of one row. If that job stops short, the answer is 424."""
         job, _ = await intake.receive(request, idempotency_key, is_one_row=True)
         await scheduler.do(job.ended())
         status = job.status()
-        lines = b"".join([block async for block in _result_blocks(job, 0, lambda: True)]).splitlines()
+        lines = b"".join([block async for block in result_blocks(job, 0, lambda: True)]).splitlines()
         if lines:
             result = json.loads(lines[-1])
             del result["cursor"], result["row"]
@@ -92,16 +105,29 @@ def _add_submitting(app: FastAPI, scheduler: Scheduler, intake: Intake) -> None:
 def _add_reading(app: FastAPI, scheduler: Scheduler) -> None:
     @app.get("/jobs")
     async def list_jobs(
-        limit: Annotated[int, Query(ge=1, le=200)] = 100, offset: Annotated[int, Query(ge=0)] = 0
+        limit: Annotated[int, Query(ge=1, le=200)] = 100,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        search: Annotated[str, Query(max_length=200, description="Words of a name, id, task, model or state.")] = "",
+        one_row: Annotated[
+            bool | None, Query(description="Only the jobs that /label made, or only the others.")
+        ] = None,
     ) -> JobList:
         """The jobs, newest first."""
-        jobs = scheduler.jobs()
+        words = _folded(search).split()
+        jobs = [job for job in scheduler.jobs() if one_row in (None, job.is_one_row) and _has_all(job, words)]
         return JobList(jobs=[job.status() for job in jobs[offset : offset + limit]], total=len(jobs))
 
-    @app.get("/jobs/{job_id}")
-    async def status(job_id: str) -> JobStatus:
+    @app.get("/jobs/{job_id}", response_model=JobStatus)
+    async def status(job_id: str) -> Response:
         """Progress, rate, spend and failures."""
-        return scheduler.job(job_id).status()
+        # Callers poll this, on the engine's time, so it is not checked a second time.
+        return Response(scheduler.job(job_id).status().model_dump_json(), media_type="application/json")
+
+    @app.get("/jobs/{job_id}/task")
+    def task_of(job_id: str) -> dict[str, Any] | str:
+        """A caller's own task as it was accepted, or else the task's name."""
+        job = scheduler.job(job_id)
+        return job.folder.read_task(INLINE).definition.content if job.record.task == INLINE else job.record.task
 
     @app.get("/jobs/{job_id}/results", response_class=Lines)
     async def results(
@@ -112,19 +138,59 @@ def _add_reading(app: FastAPI, scheduler: Scheduler) -> None:
         """One line for each row as it finishes, with its `cursor` and its `row` number. A row's last line counts."""
         job = scheduler.job(job_id)
         offset = await asyncio.to_thread(_start_of, job, after)
-        return Lines(_result_blocks(job, offset, lambda: not wait or job.is_over or scheduler.is_drained))
+        return Lines(result_blocks(job, offset, lambda: not wait or job.is_over or scheduler.is_drained))
 
     @app.get("/jobs/{job_id}/output", response_class=Lines)
     async def output(job_id: str) -> Lines:
         """The rows that have finished, in input order: the file that `labeler run` writes."""
         job = scheduler.job(job_id)
-        return Lines(_file_blocks(await asyncio.to_thread(lambda: _opened(job.output()))))
+        return Lines(file_blocks(await asyncio.to_thread(lambda: opened(job.output()))))
 
 
-def _add_steering(app: FastAPI, scheduler: Scheduler) -> None:
+def _add_products(app: FastAPI, scheduler: Scheduler, workers: Workers) -> None:
+    @app.get("/jobs/{job_id}/estimate")
+    async def estimate(job_id: str) -> Price:
+        """What the rest of the job will cost. It makes no call. After a trial, it follows the trial's bills."""
+        job = scheduler.job(job_id)
+        settings = job.record.settings_under(scheduler.shared.settings)
+        return await workers.run(partial(price_of, job.folder, job.record, settings), job.folder.rows.stat().st_size)
+
+    @app.get("/jobs/{job_id}/download", response_class=Response, responses=gives(*_MEDIA_TYPES.values()))
+    async def download(job_id: str, suffix: _Format = "csv") -> Response:
+        """The rows that have finished, with reviewers' answers in the place of the judge's, and marked under `review`.
+
+        The header `Download-Notice`, percent-encoded, says what the file could not hold.
+        """
+        job = scheduler.job(job_id)
+        if not (rows := job.tally.progress.done):
+            raise HTTPException(409, "This job has no labels yet. Try again once a row has finished.")
+        output = await asyncio.to_thread(job.output)
+        async with scheduler.shared.store.drafting() as scratch:
+            file = scratch.path / f"labels.{suffix}"
+            notices = await workers.run(partial(write_labels, output, rows, file), job.tally.result_bytes)
+            response = attachment(file, f"{job.name} labels.{suffix}", _MEDIA_TYPES[suffix])
+        response.headers["download-notice"] = quote(" ".join(notices)[:1000])
+        return response
+
+
+def _add_steering(app: FastAPI, scheduler: Scheduler, trainer: Trainer) -> None:
+    @app.patch("/jobs/{job_id}")
+    async def rename(job_id: str, asked: Renaming) -> JobStatus:
+        """Give the job another name."""
+        job = scheduler.job(job_id)
+        await scheduler.do(job.rename(asked.name))
+        return job.status()
+
+    @app.post("/jobs/{job_id}/pause")
+    async def pause(job_id: str) -> JobStatus:
+        """Send no more calls until it is resumed. The answer comes once those in flight are saved."""
+        job = scheduler.job(job_id)
+        await scheduler.do(job.pause())
+        return job.status()
+
     @app.post("/jobs/{job_id}/cancel")
     async def cancel(job_id: str) -> JobStatus:
-        """Send no more calls. The answer comes once those in flight are saved."""
+        """Give the job up, and keep what it has. The answer comes once the calls in flight are saved."""
         job = scheduler.job(job_id)
         await scheduler.do(job.cancel())
         return job.status()
@@ -138,8 +204,9 @@ def _add_steering(app: FastAPI, scheduler: Scheduler) -> None:
 
     @app.delete("/jobs/{job_id}", status_code=204)
     async def delete(job_id: str) -> None:
-        """Stop the job, and remove its rows, replies, results and reviews from the disk."""
-        await scheduler.do(scheduler.delete(scheduler.job(job_id)))
+        """Stop the job, and remove its rows, replies, results, reviews and student from the disk."""
+        await trainer.cancel(job := scheduler.job(job_id))
+        await scheduler.do(scheduler.delete(job))
 
 
 def _add_metrics(app: FastAPI, scheduler: Scheduler) -> None:
@@ -155,63 +222,28 @@ def _add_metrics(app: FastAPI, scheduler: Scheduler) -> None:
         return Response(generate_latest(shared.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _body(models: dict[str, str]) -> dict[str, Any]:
-    content = {media: {"schema": {"$ref": _SCHEMAS + name}} for media, name in models.items()}
-    return {"requestBody": {"required": True, "content": content}}
-
-
-def _body_schemas() -> dict[str, Any]:
+def _describe_orders(app: FastAPI) -> None:
     tasks: list[type[BaseModel]] = [InlineTask, *OPEN_KINDS.values()]
-    models: list[type[BaseModel]] = [RowsOrder, RowOrder, FileOrder, *tasks]
-    described = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}")
-    schemas: dict[str, Any] = described[1]["$defs"]
+    schemas = describe_bodies(app, RowsOrder, RowOrder, FileOrder, Upload, *tasks)
     for order in (RowsOrder, RowOrder):
-        choices = [{"type": "string"}, *({"$ref": _SCHEMAS + task.__name__} for task in tasks)]
-        schemas[order.__name__]["properties"]["task"]["anyOf"] = choices
-    return schemas
+        schemas[order.__name__]["properties"]["task"]["anyOf"] = [{"type": "string"}, *map(reference, tasks)]
 
 
-def _opened(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except FileNotFoundError:
-        raise no_such_job() from None
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _has_all(job: Job, words: list[str]) -> bool:
+    text = _folded(" ".join([job.name, job.folder.id, job.record.task, job.record.model, job.state])) if words else ""
+    return all(word in text for word in words)
 
 
 def _start_of(job: Job, cursor: int | None) -> int:
     if cursor is None:
         return 0
-    with _opened(job.folder.results) as file:
+    with opened(job.folder.results) as file:
         if (offset := offset_after(file, cursor)) is None:
             raise InputError(
                 "after: no result of this job has that cursor. Give the `cursor` of the last line you got."
             )
     return offset
-
-
-async def _result_blocks(job: Job, offset: int, is_last_look: Callable[[], bool]) -> AsyncIterator[bytes]:
-    while not job.is_deleted:
-        is_last = is_last_look()
-        while (end := job.tally.result_bytes) > offset:
-            if not (block := await asyncio.to_thread(_whole_lines, job.folder.results, offset, end)):
-                return
-            offset += len(block)
-            yield block
-        if is_last:
-            return
-        await asyncio.sleep(until_next(_POLL_SECONDS))
-
-
-def _whole_lines(path: Path, start: int, end: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            file.seek(start)
-            return file.read(min(_BLOCK_BYTES, end - start - 1)) + file.readline()
-    except FileNotFoundError:  # The job has been deleted.
-        return b""
-
-
-async def _file_blocks(file: IO[bytes]) -> AsyncIterator[bytes]:
-    with file:
-        while block := await asyncio.to_thread(file.read, _BLOCK_BYTES):
-            yield block

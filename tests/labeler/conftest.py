@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.review import chromium
 from tests.workspace import KEY, Workspace
 
 
@@ -20,6 +21,12 @@ def ws(tmp_path, monkeypatch, capsys, request):
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         yield Workspace(stack, monkeypatch, capsys)
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("downloads")) as session:
+        yield session
 
 
 @pytest.fixture(params=["sdk", "direct"])

@@ -1,15 +1,13 @@
 """`labeler review`: its routes over HTTP, and its page in Chromium. One server and one browser serve all the tests."""
 
 import json
-from contextlib import contextmanager
 from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field
 
 from labelwright.labels.reader import read_reviewed
-from tests.review import CLEAN, REVIEWER, chromium, entry, line, moods, turn, viewing
-from tests.service import Server, provider, rows
+from tests.review import CLEAN, Page, entry, line, moods, turn, viewing
 from tests.workspace import read_jsonl, wait_until, write_jsonl
 
 ENTER, ESCAPE = "\ue007", "\ue00c"
@@ -35,67 +33,6 @@ def _viewer(tmp_path_factory):
 @pytest.fixture
 def viewer(_viewer):
     return _viewer.cleared()
-
-
-@pytest.fixture(scope="module")
-def browser(_viewer):
-    with chromium(_viewer.labels.parent) as session:
-        yield session
-
-
-class Page:
-    def __init__(self, browser, viewer):
-        self.browser, self.viewer, self.js = browser, viewer, browser.execute_script
-
-    def open(self, lines, tab="audit"):
-        self.viewer.show(lines)
-        if not self.browser.current_url.startswith(self.viewer.url.partition("#")[0]):
-            self.browser.get(self.viewer.url)
-            self.wait(".review")
-        self.js("sessionStorage.reviewer = arguments[0]", json.dumps(REVIEWER))
-        self.js("document.querySelector('dialog[open]')?.close()")
-        self.go(tab)
-
-    def go(self, tab):
-        self.js(f"history.pushState(0, '', '#/jobs/local/{tab}'); dispatchEvent(new Event('hashchange'))")
-        self.wait("main h1")
-        self.rest()
-
-    def rest(self):
-        """Until the page takes an answer."""
-        self.wait("body:not(:has([aria-busy=true], .settling))")
-
-    def wait(self, selector, text=""):
-        from selenium.webdriver.support.wait import WebDriverWait
-
-        WebDriverWait(self.browser, 90, 0.05).until(lambda _: any(text in each for each in self.texts(selector)))
-
-    def texts(self, selector):
-        return self.js("return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
-
-    def press(self, keys):
-        """Returns once the page has dealt with them."""
-        from selenium.webdriver import ActionChains
-
-        ActionChains(self.browser, duration=0).send_keys(keys).perform()
-        self.rest()
-
-    def raw_key(self, **event):
-        self.browser.execute_cdp_cmd("Input.dispatchKeyEvent", {"type": "rawKeyDown", **event})
-        self.rest()
-
-    def click(self, selector):
-        self.browser.find_element("css selector", selector).click()
-        self.rest()
-
-    @contextmanager
-    def narrow(self):
-        size = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
-        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
-        try:
-            yield
-        finally:
-            self.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 @pytest.fixture
@@ -302,7 +239,7 @@ def test_a_users_own_schema_is_corrected_in_its_own_shape_and_exported(page, vie
     assert [each["output"] for each in viewer.stored()] == [changed]
     page.go("figures")
     page.click("#export")
-    download = viewer.labels.with_name("examples.jsonl")
+    download = page.browser.downloads / "examples.jsonl"
     wait_until(lambda: download.exists() and download.stat().st_size)
     assert [(each["input"], each["output"]) for each in read_jsonl(download)] == [({"text": "wanted"}, changed)]
     assert "1 reviewed by a model (tester). Left out: none." in page.texts("#examples-notice")[0]
@@ -480,35 +417,3 @@ def test_reviews_that_an_edit_has_detached_are_counted_aloud(viewer, ws):
     exported = ws.labeler("review", viewer.labels, "--examples", "examples.jsonl")
     for said in (*(viewer.get(route)["warnings"][0] for route in ("queue", "audit")), exported.err):
         assert "match no row here, and so are not used: 2 of 3" in said
-
-
-def test_a_services_job_shows_live_progress_and_is_then_reviewed(page, tmp_path):
-    def script(call):
-        return "No JSON." if call.prompt.endswith("item 0") else None
-
-    with provider(script=script) as simulator, Server(tmp_path, simulator, run={"rpm": 6000}) as server:
-        simulator.holds.append(lambda prompt: prompt.endswith("item 19"))
-        job = server.start().submit(given := rows(20)[1], budget=2)
-        page.browser.get(server.url)
-        page.wait("#token-dialog[open]")
-        assert "service_state/token" in page.js("return document.querySelector('dialog[open]').innerText")
-        page.press(server.token + ENTER)
-        page.wait(".job:has(.running)", "19 of 20 rows")
-        assert all(text in page.texts(".job")[0] for text in ("limit of 6,000", "of $2.00", "1 of 19 rows", "JSON"))
-        simulator.holds.clear()
-        page.wait(".job:has(.finished)", "20 of 20 rows")
-        page.js("sessionStorage.reviewer = arguments[0]", json.dumps(REVIEWER))
-        page.click(".job .primary")
-        page.wait(".review")
-        page.rest()
-        page.press("1" + ENTER)
-        assert server.call("GET", f"{job}/audit").json["by"] == {"a model (tester)": 1}
-        later = server.ended(server.submit(given[::-1]))["id"]
-        page.browser.get(f"{server.url}#/jobs/{later}/figures")
-        page.wait("#meaning", "No row")
-        page.click("#reviews-of option:last-child")
-        page.wait("#meaning", "1 of 20 rows")
-        page.click(".brand")
-        page.wait(".job")
-        server.kill()
-        page.wait("#problem", "out of date")

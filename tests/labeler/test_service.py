@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import quote
 
 import openpyxl
 import pyarrow as pa
@@ -16,7 +17,8 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.review import entry
+from labelwright.tables import read_output
+from tests.review import entry, record
 from tests.service import CONCURRENCY, TOKEN, Server, form, provider, rows
 from tests.simulator import responses
 from tests.workspace import KEY, ROOT, TASK, contents, wait_until, write_jsonl
@@ -29,6 +31,8 @@ CHAT = {"text": "Good", "n": 3, "tags": ["b", "a"], "turns": [{"who": "a", "said
 def script(call):
     if "no-key" in call.prompt:
         return responses.error(401, f"Incorrect API key provided: {KEY}", "invalid_api_key")
+    if "overload" in call.prompt:
+        return responses.error(503, "Overloaded.", "overloaded")
     if "too-long" in call.prompt:
         return responses.error(413, "Too large.", "too_large")
     if "no-model" in call.prompt:
@@ -329,6 +333,8 @@ def test_only_health_and_the_page_are_open(server):
     assert (b"Start a job over rows or a file" in docs, b"://" in docs) == (True, False)
     assert b"SwaggerUIBundle" in server.call("GET", re.search(b'script src="(.*?)"', docs)[1].decode()).body
     assert server.call("GET", "/jobs", headers=password).status == 401
+    said = [server.call("GET", "/jobs", headers={"Authorization": given}).error for given in (None, "Bearer no")]
+    assert ("is missing" in said[0], "is wrong" in said[1]) == (True, True)
 
 
 def test_neither_the_token_nor_the_key_is_logged_stored_or_shown(server):
@@ -484,3 +490,83 @@ def test_an_ordinary_template_renders_as_it_does_in_a_task_file(server, ws):
     write_jsonl("rows.jsonl", [CHAT])
     ws.run("--transport", "direct")
     assert simulator.calls[0].prompt in server.provider.arrived
+
+
+def test_a_trial_is_priced_from_its_bills_and_is_not_paid_for_again(server):
+    tag, given = rows(40)
+    job = server.submit(given, trial=0)
+    guessed = server.call("GET", f"{job}/estimate").json
+    assert (server.status(job)["state"], guessed["rows"], server.provider.sent(tag)) == ("paused", 40, [])
+    assert (tag in guessed["prompt"][-1]["content"], "`trial: 20`" in " ".join(guessed["notes"])) == (True, True)
+    assert server.call("GET", f"{job}/download").status == 409
+
+    server.call("POST", f"{job}/resume", {"trial": 5})
+    tried, price = server.ended(job), server.call("GET", f"{job}/estimate").json
+    assert (tried["state"], tried["progress"]["done"], price["rows"]) == ("paused", 5, 35)
+    assert [line["id"] for line in server.output(job)] != [row["id"] for row in given[:5]]
+    server.call("POST", f"{job}/resume")
+    ended = server.ended(job)
+    assert (ended["state"], len(server.provider.sent(tag))) == ("finished", 40)
+    assert price["likely_usd"] == pytest.approx(ended["spend"]["usd"] - tried["spend"]["usd"], rel=0.1)
+
+
+def test_jobs_are_found_by_name_and_one_row_calls_are_listed_apart(server):
+    tag, given = rows(1)
+    server.submit(given, name=f" 주문 {tag} ", trial=0)
+    upload = form(b"text\nFine.\n", f"C:\\{tag} March.csv", task=json.dumps(TASK), trial="0")
+    filed = server.call("POST", "/jobs", *upload).headers["location"]
+    label(server, TASK | {"system": f"Judge {tag}."})
+
+    def names(query):
+        return [job["name"] for job in server.call("GET", f"/jobs?search={tag.upper()}{query}").json["jobs"]]
+
+    assert names("") == [f"Judge {tag}.", f"{tag} March", f"주문 {tag}"]
+    assert (names("&one_row=true"), names("&one_row=false&offset=1")) == ([f"Judge {tag}."], [f"주문 {tag}"])
+    assert server.call("PATCH", filed, {"name": " "}).status == 422
+    server.call("PATCH", filed, {"name": f"April {tag}"})
+    assert (names("+paused+april"), names(quote(" 주문"))) == ([f"April {tag}"], [f"주문 {tag}"])
+
+
+def test_a_stalled_job_says_why_and_keeps_that_when_it_is_paused_or_cancelled(server):
+    job = server.submit(rows(20, "overload")[1])
+    assert "503" in server.until(job, lambda status: status["reason"])["reason"]
+    for order, state in (("pause", "paused"), ("cancel", "cancelled")):
+        status = server.call("POST", f"{job}/{order}").json
+        assert (status["state"], "503" in status["reason"]) == (state, True)
+    assert server.call("POST", f"{job}/pause").status == 409
+
+
+def test_a_preview_shows_a_table_as_a_job_reads_it_and_stores_nothing(server):
+    text = "번호;글;별점\n" + "".join(f"{n};미리보기 {n}번 글입니다;{n % 2 or ''}{n % 3 or ''}\n" for n in range(30))
+    found = server.call("POST", "/preview", *form(text.encode("cp949"), encoding="cp949")).json
+    assert (found["total"], found["rows"][1]) == (30, {"번호": "1", "글": "미리보기 1번 글입니다", "별점": "11"})
+    assert [(each["filled"], each["values"]) for each in found["columns"][1:]] == [
+        (30, []),
+        (25, ["1", "11", "12", "2"]),
+    ]
+    assert "미리보기".encode() not in stored(server)
+    for content, said in ((b"text\n", "no rows"), (b"%PDF-1.7", "PDF")):
+        error = server.call("POST", "/preview", *form(content)).error
+        assert (said in error, "scratch" in error) == (True, False)
+
+
+def test_a_download_has_the_reviewers_corrections_as_an_export_does(server, ws):
+    given = [*rows(3)[1], {"id": "sum", "text": "=1+1"}]
+    job = server.submit(given, name='a/b "글"')
+    lines = server.output(job)
+    answer = {"label": "negative" if lines[1]["output"]["label"] == "positive" else "positive"}
+    assert server.call("POST", f"{job}/reviews", entry(lines[1], answer)).status == 204
+    ws.provider()
+    write_jsonl("rows.jsonl", given)
+    assert ws.run("--transport", "direct").status == 0
+    record(Path("out.jsonl"), lines[1], answer)
+    for suffix in ("csv", "xlsx", "jsonl", "parquet"):
+        got = server.call("GET", f"{job}/download?format={suffix}")
+        assert got.headers["content-disposition"].endswith(quote(f"a b  글  labels.{suffix}"))
+        (path := Path(f"got.{suffix}")).write_bytes(got.body)
+        first, second, _, last = (line for _, line in read_output(path))
+        assert (second["output"], second["review"]["judge"]["output"]) == (answer, lines[1]["output"])
+        assert (first.get("review"), last["input"]["text"]) == (None, "=1+1")
+    assert ws.labeler("export", "--output", "exported.csv").status == 0
+    assert Path("got.csv").read_bytes() == Path("exported.csv").read_bytes()
+    assert server.call("GET", f"{job}/output").lines == lines

@@ -7,10 +7,16 @@ from collections import Counter
 
 import pytest
 
-from tests.service import CONCURRENCY, Server, provider, rows
+from tests.service import CONCURRENCY, Server, form, provider, rows
 from tests.workspace import ROOT, TASK, wait_until
 
 STORED = ROOT / "tests/fixtures/service_v1"
+KEYED = form(b"text\nitem\n", task='user: "{{ text }}"', budget="2")
+KEYED[1]["Idempotency-Key"] = "once"
+KEYED_IN_VERSION_1 = {
+    "key_digest": "200651a8b2d5912f692db89468a7d47d86a3ed6844f48f1b15f2be1d9c9a7e5e",
+    "body_digest": "b0bcc006a9ef316c170b16574801656797e49c192ec864204daf7f23289cf714",
+}
 
 
 @pytest.fixture
@@ -59,7 +65,7 @@ def stored_state(tmp_path):
     return folder, f"/jobs/{folder.name}"
 
 
-def test_a_stored_job_of_version_1_goes_on_and_expires_but_never_under_another_model(tmp_path, simulator):
+def test_stored_jobs_go_on_and_expire_but_never_under_another_model(tmp_path, simulator):
     folder, job = stored_state(tmp_path)
     damaged = shutil.copytree(folder, folder.with_name("job_" + "0" * 20))
     (damaged / "job.json").write_text("{")
@@ -71,11 +77,21 @@ def test_a_stored_job_of_version_1_goes_on_and_expires_but_never_under_another_m
     (expired / "output.reviews.jsonl").write_text("")
     reviewed = shutil.copytree(expired, folder.with_name("job_" + "3" * 20))
     shutil.copy(ROOT / "tests/fixtures/reviews_v1/labels.reviews.jsonl", reviewed / "output.reviews.jsonl")
+    keyed = shutil.copytree(folder, folder.with_name("job_" + "4" * 20))
+    ended = {"state": "cancelled", "ended_at": "2999-01-01T00:00:00Z"}
+    (keyed / "job.json").write_text(json.dumps(record | ended | KEYED_IN_VERSION_1))
+    [paused] = (STORED.with_name("service_v2") / "jobs").iterdir()
+    trial = f"/jobs/{shutil.copytree(paused, folder.with_name(paused.name)).name}"
     llm = {"transport": "direct", "provider_name": "stored"}
     with Server(tmp_path, simulator, llm=llm, run={"rpm": 600}) as server:
         assert [line["id"] for line in server.start().output(job)] == ["r0", "r1", "r2"]
         assert simulator.arrived == ["Review: item 2"]
         assert server.status(job)["spend"]["calls"] == 3
+        assert [server.status(each)["name"] for each in (job, trial)] == ["Job e68e3c", "A trial"]
+        assert server.status(trial)["state"] == "paused"
+        server.call("POST", f"{trial}/resume")
+        assert (len(server.output(trial)), len(simulator.arrived)) == (3, 2)
+        assert server.call("POST", "/jobs", *KEYED).json["id"] == keyed.name
         status = server.ended(f"/jobs/{moved.name}")
         assert (status["state"], status["spend"]["calls"]) == ("stopped", 2)
         assert "earlier-model" in status["reason"]
@@ -102,6 +118,6 @@ def test_a_server_that_could_not_work_does_not_start(ws, config, said):
 
 def test_a_job_from_a_newer_version_is_left_alone(ws, tmp_path):
     folder, _ = stored_state(tmp_path)
-    (folder / "job.json").write_text('{"version": 2}')
+    (folder / "job.json").write_text('{"version": 3}')
     assert "newer Labelwright" in ws.labeler("serve", "--port", "0").err
     assert (folder / "replies.journal.jsonl").exists()

@@ -1,31 +1,27 @@
-"""From a request's body to a job's folder. This runs in a process of its own: see `processes.py`."""
+"""From a request's body to a job's folder. It runs in a worker."""
 
 import hashlib
 import hmac
 import io
-import math
-import os
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path, PurePath
-from typing import Any
-
-from python_multipart.multipart import Field, File, FormParser, parse_options_header
+from pathlib import PureWindowsPath
+from textwrap import shorten
 
 from labeler.masking import mask_row
 from labeler.runs.plan import Plan
 from labeler.runs.state.identity import fingerprint
 from labeler.tasks.sources import Source, file_source, masked
 from labeler.tasks.task import Definition, Row, Task
-from labeler.web.bodies import FileOrder, Order, Progress, RowOrder, RowsOrder
+from labeler.web.bodies import FileOrder, JobOrder, Order, Progress, RowOrder, RowsOrder, read_json
+from labeler.web.intake.forms import STAYS_IN_MEMORY, read_form, upload_path, uploaded
 from labeler.web.jobs.store import Counts, JobFolder, StoredJob
-from labeler.web.sandbox.catalogue import allowed_budget, choose
+from labeler.web.sandbox.catalogue import INLINE, Chosen, allowed_budget, choose
+from labeler.web.workers import Begin
 from labelwright.errors import InputError
-from labelwright.files import atomic_write, json_line, parse_json, validated
-from labelwright.formats import SUFFIXES
+from labelwright.files import atomic_write, json_line
 from labelwright.settings import Settings
 
 MOST_ROW_BYTES = 2**20
@@ -34,7 +30,9 @@ MOST_ROWS = 5_000_000
 # Workbooks and Parquet are compressed.
 _MOST_UNPACKING = 8
 _MOST_NOTICES = 10
-_IN_MEMORY = {"MAX_MEMORY_FILE_SIZE": math.inf, "MAX_FIELD_SIZE": math.inf}
+_NAME_WIDTH = 60
+# Stored digests depend on this order. The last two count only where they are given.
+_DIGESTED = ("task", "budget", "row", "rows", "file", "encoding", "name", "trial")
 
 
 @dataclass(frozen=True)
@@ -52,10 +50,7 @@ class RequestInfo:
     is_one_row: bool
 
 
-def write_job(
-    body: bytes, info: RequestInfo, config: ServerConfig, folder: JobFolder, begin: Callable[[str], None]
-) -> StoredJob:
-    """`begin` is told when the work turns to the "task", and then to the "rows"."""
+def write_job(info: RequestInfo, config: ServerConfig, folder: JobFolder, body: bytes, begin: Begin) -> StoredJob:
     settings = config.settings
     order, filename = _order(body, info)
     budget = allowed_budget(order.budget, settings)
@@ -66,17 +61,27 @@ def write_job(
         begin("rows")
         with _source(order, filename, task, folder) as source:
             total = _store_rows(source, task, folder, settings)
-    notices = said.getvalue().replace(str(_upload_path(folder, filename)), "file").splitlines()[:_MOST_NOTICES]
-    key = info.idempotency_key
+    notices = said.getvalue().replace(str(upload_path(folder.path, filename)), "file").splitlines()[:_MOST_NOTICES]
+    key, now = info.idempotency_key, datetime.now(UTC)
+    name, trial = (order.name, order.trial) if isinstance(order, JobOrder) else (None, None)
+    said_of_it = [_default_name(chosen, filename), *notices]
+    default_name, *notices = (
+        [mask_row({"text": text})["text"] for text in said_of_it] if task.options.mask else said_of_it
+    )
     record = StoredJob(
+        name=name or default_name,
+        is_one_row=info.is_one_row,
         task=chosen.name,
         model=settings.llm.model,
         provider_digest=fingerprint(settings.llm),
         key_digest=key and hashlib.sha256(key.encode()).hexdigest(),
         body_digest=key and _digest(order, key),
-        created_at=datetime.now(UTC),
-        notices=[mask_row({"text": text})["text"] for text in notices] if task.options.mask else notices,
+        created_at=now,
+        notices=notices,
         budget=budget,
+        trial=trial,
+        state="paused" if trial == 0 else "running",
+        ended_at=now if trial == 0 else None,
         tally=Counts(progress=Progress(total=total)),
     )
     folder.write_task(chosen.definition, task, record)
@@ -87,29 +92,30 @@ def write_job(
 
 def _order(body: bytes, info: RequestInfo) -> tuple[Order, str]:
     if info.content_type.lower().startswith("multipart/") and not info.is_one_row:
-        return _form_order(body, info.content_type)
-    try:
-        content = parse_json(body.decode("utf-8-sig"))
-    except ValueError as error:
-        advice = "Send one JSON object, or a form with `task` and `file` to /jobs."
-        raise InputError(f"the body cannot be read as JSON ({error}). {advice}") from None
-    return validated(content, RowOrder if info.is_one_row else RowsOrder, "the body"), ""
+        return read_form(body, info.content_type, FileOrder)
+    advice = "Send one JSON object, or a form with `task` and `file` to /jobs."
+    return read_json(body, RowOrder if info.is_one_row else RowsOrder, advice), ""
+
+
+def _default_name(chosen: Chosen, filename: str) -> str:
+    """Empty where there is neither a file nor a prompt to call it by."""
+    keys = (chosen.definition.content.get("steps") or [chosen.definition.content])[0]
+    prompt = (keys.get("system") or keys.get("user") or "") if chosen.name == INLINE else ""
+    return shorten(PureWindowsPath(filename).stem or prompt, _NAME_WIDTH, placeholder="…").removeprefix("…")
 
 
 def _digest(order: Order, key: str) -> str:
     """Of the parsed body, as a form's boundary changes each time. Keyed, so that it gives away no masked row."""
     digest = hmac.new(key.encode(), digestmod="sha256")
-    for name, value in order:
+    values = dict(order)
+    for name in _DIGESTED:
+        if name not in values or (name in _DIGESTED[-2:] and values[name] is None):
+            continue
+        value = values[name]
         part = value if isinstance(value, bytes) else json_line(value)
         digest.update(f"{name} {len(part)} ".encode())
         digest.update(part)
     return digest.hexdigest()
-
-
-def _upload_path(folder: JobFolder, filename: str) -> Path:
-    """A caller's name for a file counts only as a hint at its format."""
-    suffix = PurePath(filename).suffix.lower()
-    return folder.path / f"upload{suffix if suffix in SUFFIXES else ''}"
 
 
 @contextmanager
@@ -123,21 +129,10 @@ def _source(order: Order, filename: str, task: Task, folder: JobFolder) -> Itera
         yield Source("the request", (lambda: masked(rows)) if task.options.mask else rows)
         return
     assert isinstance(order, FileOrder)
-    path = _upload_path(folder, filename)
-    with ExitStack() as stack:
-        stack.callback(path.unlink, missing_ok=True)
-        if sys.platform == "linux":
-            descriptor = os.memfd_create("upload")
-            stack.callback(os.close, descriptor)
-            path.symlink_to(f"/proc/self/fd/{descriptor}")
-        elif task.options.mask:
-            raise InputError("on this system, a file would touch the disk before masking. Send JSON with `rows`.")
-        path.write_bytes(order.file)
-        try:
-            yield file_source(task, path, order.encoding)
-        except InputError as error:
-            message = str(error).replace(str(path), "file")
-            raise InputError(message.replace("`--encoding`", "the form's `encoding`")) from None
+    if task.options.mask and not STAYS_IN_MEMORY:
+        raise InputError("on this system, a file would touch the disk before masking. Send JSON with `rows`.")
+    with uploaded(order.file, path := upload_path(folder.path, filename)):
+        yield file_source(task, path, order.encoding)
 
 
 def _store_rows(source: Source, task: Task, folder: JobFolder, settings: Settings) -> int:
@@ -160,46 +155,3 @@ def _store_rows(source: Source, task: Task, folder: JobFolder, settings: Setting
         folder.table_mark.touch()
     task.explain()
     return total
-
-
-def _form_order(body: bytes, content_type: str) -> tuple[FileOrder, str]:
-    """The order, and the caller's name for its file. Starlette's reader would spool it to the disk, unmasked."""
-    fields: dict[str, Any] = {}
-    filename = ""
-    for part in _form_parts(body, content_type):
-        name = (part.field_name or b"").decode(errors="replace")
-        if name in fields:
-            raise InputError(f"the form has `{name}` twice. Send one, and make a job of each file.")
-        if isinstance(part, File):
-            part.file_object.seek(0)
-        content = part.file_object.read() if isinstance(part, File) else part.value or b""
-        try:
-            fields[name] = content if name == "file" else content.decode("utf-8-sig")
-        except UnicodeError:
-            raise InputError(f"the form's `{name}` is not UTF-8 text. Save it as UTF-8.") from None
-        if name == "file" and isinstance(part, File):
-            filename = (part.file_name or b"").decode(errors="replace")
-    with suppress(KeyError, ValueError):
-        fields["budget"] = float(fields["budget"])
-    return validated(fields, FileOrder, "the form"), filename
-
-
-def _form_parts(body: bytes, content_type: str) -> list[Field | File]:
-    parts: list[Field | File] = []
-    ended: list[bool] = []
-
-    def add(part: Field | File) -> None:
-        if len(parts) > len(FileOrder.model_fields):
-            raise ValueError(f"it may have only {', '.join(FileOrder.model_fields)}")
-        parts.append(part)
-
-    try:
-        if not (boundary := parse_options_header(content_type)[1].get(b"boundary")):
-            raise ValueError("Content-Type names no boundary")
-        FormParser("multipart/form-data", add, add, lambda: ended.append(True), boundary, config=_IN_MEMORY).write(body)
-        if not ended:
-            raise ValueError("it is cut short")
-    except ValueError as error:
-        advice = "Send it as `curl -F task=@task.yaml -F file=@rows.csv` does."
-        raise InputError(f"the form cannot be read ({error}). {advice}") from None
-    return parts

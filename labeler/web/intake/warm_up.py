@@ -1,7 +1,10 @@
-"""Imported by the process that readers of submissions are forked from, to do once what each would do first."""
+"""Imported by the process that workers are forked from, to do once what each would do first."""
 
 import gc
 
+import labeler.web.intake.preview
+import labeler.web.intake.submission
+import labeler.web.jobs.products  # noqa: F401
 from labeler.web.bodies import OPEN_KINDS
 from labeler.web.sandbox.catalogue import choose
 from labelwright.settings import load_settings

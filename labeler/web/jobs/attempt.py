@@ -1,6 +1,7 @@
 """One run of a job through the shared gate, from its start or its resume to where it ends."""
 
 import asyncio
+import time
 from contextlib import closing
 from dataclasses import asdict, replace
 from functools import partial
@@ -11,16 +12,16 @@ from labeler.engine.journal.file import JournalReader
 from labeler.runs.plan import Plan
 from labeler.runs.progress import StatusFile, ticking
 from labeler.runs.runner import Runner
-from labeler.runs.state.identity import fingerprint
 from labeler.web.bodies import Progress, Rate, Spend
 from labeler.web.jobs.metrics import TICK_SECONDS, Pace, until_next
 from labeler.web.jobs.result_log import ResultLog
 from labeler.web.jobs.shared import FairTask, Shared
 from labeler.web.jobs.store import Counts, JobFolder, StoredJob
-from labeler.web.sandbox.catalogue import allowed_budget
-from labelwright.errors import InputError, Interrupted, Stopped
+from labelwright.errors import Interrupted, Stopped
 from labelwright.schemas.status import State
-from labelwright.settings import Settings
+
+# With no fault to name, a job has stalled after this long, or after twice its slowest reply.
+_STALLED_SECONDS = 3.0
 
 
 class Attempt:
@@ -30,6 +31,8 @@ class Attempt:
         self._halted = asyncio.Event()
         self._rows = Pace()
         self._sent = self._throttled = 0
+        # The replies and the rows so far, and when they last changed.
+        self._moved, self._moved_at = (0, record.tally.progress.done), time.monotonic()
         # Replaced whole, so that another thread can read them.
         self.tally = record.tally
         self.waiting_for: str | None = None
@@ -70,10 +73,11 @@ class Attempt:
 
     async def _take_slot(self) -> bool:
         self.is_queued = self._shared.slots.locked()
+        self.waiting_for = "waiting for one of the running jobs to end" if self.is_queued else None
         slot, halted = asyncio.create_task(self._shared.slots.acquire()), asyncio.create_task(self._halted.wait())
         await asyncio.wait([slot, halted], return_when=asyncio.FIRST_COMPLETED)
         halted.cancel()
-        self.is_queued = False
+        self.is_queued, self.waiting_for, self._moved_at = False, None, time.monotonic()
         return not slot.cancel()
 
     async def _ledger_on_disk(self) -> Ledger:
@@ -84,7 +88,7 @@ class Attempt:
     async def _run(self, log: ResultLog) -> tuple[State, str | None]:
         if self._halted.is_set():
             raise Interrupted
-        settings = self._settings()
+        settings = self._record.settings_under(self._shared.settings)
         task = await asyncio.to_thread(lambda: self._folder.read_task(self._record.task).build(settings))
         if self._halted.is_set():
             raise Interrupted
@@ -97,6 +101,8 @@ class Attempt:
             self.tally = _tally(log, engine.ledger).model_copy(update={"result_bytes": self.tally.result_bytes})
             finished = partial(log.standing, self._record.resumed_at_byte, retry_failed)
             plan = Plan.of_source(FairTask(task), self._folder.source(len(log.offsets)), finished=finished)
+            if self._record.trial:
+                plan = plan.sampled(self._record.trial, settings.seed)
             watching = ticking(partial(self._watch, log, engine), partial(until_next, TICK_SECONDS))
             observers = [lambda _: watching, StatusFile(files, status, engine, seconds=None).observe]
             runner, student = Runner(engine, settings), self._shared.students.get(self._record.task)
@@ -108,18 +114,6 @@ class Attempt:
             await engine.close()
         await asyncio.to_thread(self._folder.write_ending, run)
         return run.state, run.failure
-
-    def _settings(self) -> Settings:
-        settings, record = self._shared.settings, self._record
-        if not settings.names_model:
-            settings = settings.with_value("llm.model", record.model)
-        if record.provider_digest != fingerprint(settings.llm):
-            raise InputError(
-                f"it began with another model or provider ({record.model}), and going on would mix their labels. "
-                f"Start the server as it was, with --model {record.model}, and resume. Or submit the job again."
-            )
-        budget = min((most for most in (record.budget, settings.run.budget) if most is not None), default=None)
-        return settings.with_value("run.budget", allowed_budget(budget, settings))
 
     async def _watch(self, log: ResultLog, engine: Engine, is_last: bool) -> None:
         before = self.tally
@@ -139,12 +133,14 @@ class Attempt:
         self.tally = tally
 
     def _measure(self, engine: Engine, before: Counts) -> None:
-        metrics, spend, fault = self._shared.metrics, self.tally.spend, engine.health.last_fault
+        metrics, spend = self._shared.metrics, self.tally.spend
         sent, throttled = engine.caller.sent - self._sent, engine.caller.throttled - self._throttled
         self._sent, self._throttled = engine.caller.sent, engine.caller.throttled
         self._rows.add(self._folder.id, self.tally.progress.done - before.progress.done)
         self._shared.calls.add(self._folder.id, sent)
-        self.waiting_for = f"waiting for the provider ({fault.reason})" if fault and engine.health.in_outage else None
+        if (moved := (engine.health.replies, self.tally.progress.done)) != self._moved:
+            self._moved, self._moved_at = moved, time.monotonic()
+        self.waiting_for = _stall_of(engine, time.monotonic() - self._moved_at)
         metrics.calls.inc(sent)
         metrics.throttled.inc(throttled)
         metrics.dollars.inc(spend.usd - before.spend.usd)
@@ -157,6 +153,18 @@ def _taking_back(plan: Plan, log: ResultLog) -> Plan:
     student, finished = plan.student, plan.finished
     assert student and finished
     return replace(plan, finished=lambda n: None if log.by_student[n - 1] and not student(n) else finished(n))
+
+
+def _stall_of(engine: Engine, still_for: float) -> str | None:
+    """Why a job has had no reply, and finished no row, for so many seconds."""
+    if (fault := engine.health.last_fault) and still_for > TICK_SECONDS / 2:
+        return f"waiting for the provider ({fault.reason})"
+    if calls := engine.lane.in_flight:
+        is_late = still_for > max(_STALLED_SECONDS, 2 * engine.gate.slowest)
+        return f"waiting for the provider (no answer to {calls:,} call(s) for {still_for:.0f} s)" if is_late else None
+    if still_for > _STALLED_SECONDS and engine.lane.is_waiting:
+        return f"waiting for {'the rate limit' if engine.gate.paused_for() > 0 else 'the calls of other jobs'}"
+    return None
 
 
 def _tally(log: ResultLog, ledger: Ledger) -> Counts:

@@ -14,12 +14,16 @@ from labeler.web.bodies import JobStatus, Resumption
 from labeler.web.jobs.attempt import Attempt
 from labeler.web.jobs.result_log import write_in_order
 from labeler.web.jobs.shared import Shared
-from labeler.web.jobs.store import Counts, JobFolder, StoredJob
-from labeler.web.sandbox.catalogue import allowed_budget
+from labeler.web.jobs.store import VERSION, Counts, JobFolder, StoredJob
+from labeler.web.sandbox.catalogue import INLINE, allowed_budget
 from labelwright.advice import advising
-from labelwright.errors import Interrupted, LabelwrightError
+from labelwright.errors import InputError, Interrupted, LabelwrightError
 from labelwright.schemas.status import JobState
 from labelwright.terminal import notice
+
+# The states that a caller asks for. Each is on disk before the calls in flight are.
+_HALTED = ("paused", "cancelled")
+_AFTER_A_TRIAL = "the trial is done. Resume the job to label the other rows."
 
 
 def no_such_job() -> HTTPException:
@@ -35,6 +39,16 @@ class Job:
         # Callers' orders take turns, and so do writes of the record, which the run makes as well.
         self._ordering, self._saving = asyncio.Lock(), asyncio.Lock()
         self._output_lock, self._output_bytes = threading.Lock(), -1
+
+    @property
+    def name(self) -> str:
+        record = self.record
+        return record.name or f"{'Job' if record.task == INLINE else record.task} {self.folder.id[4:10]}"
+
+    @property
+    def is_one_row(self) -> bool:
+        record = self.record
+        return record.tally.progress.total == 1 if record.is_one_row is None else record.is_one_row
 
     @property
     def is_over(self) -> bool:
@@ -53,15 +67,16 @@ class Job:
     @property
     def expires_at(self) -> datetime | None:
         days, ended_at = self._shared.settings.service.retention_days, self.record.ended_at
-        return ended_at + timedelta(days) if days and ended_at and not self.folder.is_reviewed() else None
+        return ended_at + timedelta(days) if days and ended_at and not self.folder.is_kept() else None
 
     def status(self) -> JobStatus:
         """Safe from any thread. The state is read first, so that an ended job never shows an earlier tally."""
         state, record, tally, attempt = self.state, self.record, self.tally, self._attempt
         is_running = state == "running" and attempt is not None
-        reason = attempt.waiting_for if attempt and is_running else record.reason
+        reason = attempt.waiting_for if attempt and record.state == "running" else record.reason
         return JobStatus(
             id=self.folder.id,
+            name=self.name,
             task=record.task,
             model=record.model,
             state=state,
@@ -89,7 +104,7 @@ class Job:
     def start(self) -> None:
         attempt = self._attempt = Attempt(self.folder, self.record, self._shared)
         self._running = asyncio.create_task(self._run(attempt))
-        if self.record.state == "cancelled":  # The server was killed before it had counted the last calls.
+        if self.record.state in _HALTED:  # The server was killed before it had counted the last calls.
             attempt.halt()
 
     async def _run(self, attempt: Attempt) -> None:
@@ -106,8 +121,10 @@ class Job:
             state, reason = "stopped", f"the server met an unexpected {type(error).__name__}. Its log says where."
         async with self._saving:
             changes: dict[str, Any] = {"tally": attempt.tally}
-            if self.record.state == "cancelled":
+            if self.record.state in _HALTED:
                 changes |= {"ended_at": datetime.now(UTC)}
+            elif state == "limited":
+                changes |= {"ended_at": datetime.now(UTC), "state": "paused", "reason": reason or _AFTER_A_TRIAL}
             elif state:  # Otherwise the server is stopping, and its next start goes on with the job.
                 changes |= {"ended_at": datetime.now(UTC), "state": state, "reason": reason}
             try:
@@ -122,7 +139,7 @@ class Job:
             )
 
     async def _save(self, changes: dict[str, Any]) -> None:
-        record = self.record.model_copy(update=changes)
+        record = self.record.model_copy(update=changes | {"version": VERSION})
         await asyncio.to_thread(self.folder.write, record)
         self.record = record
 
@@ -136,15 +153,31 @@ class Job:
         await self.ended()
 
     async def cancel(self) -> None:
+        await self._halt_as("cancelled", ("running", "paused", "stopped"), "there is nothing to cancel")
+
+    async def pause(self) -> None:
+        await self._halt_as("paused", ("running",), "there is nothing to pause")
+
+    async def _halt_as(self, state: JobState, states_before: tuple[JobState, ...], otherwise: str) -> None:
+        """What it was waiting for, or had stopped at, stays as its reason."""
         async with self._ordering:
             async with self._saving:
-                self._require(self.record.state not in ("finished", "failed"), "there is nothing to cancel")
-                await self._save({"state": "cancelled", "reason": None})
+                self._require(self.record.state in (state, *states_before), otherwise)
+                reason = self.status().reason
+                await self._save({"state": state, "reason": None if reason == _AFTER_A_TRIAL else reason})
             await self.halt()
+
+    async def rename(self, name: str) -> None:
+        async with self._ordering, self._saving:
+            if self.is_deleted:
+                raise no_such_job()
+            await self._save({"name": name})
 
     async def resume(self, asked: Resumption) -> None:
         async with self._ordering:
-            self._require(self.record.state != "running", "cancel it first to change its budget")
+            self._require(self.record.state != "running", "pause or cancel it first to change its budget")
+            if asked.trial == 0:
+                raise InputError("trial: give 1 or more to label some rows, or leave it out to label all.")
             await self.ended()
             budget = allowed_budget(asked.budget, self._shared.settings)
             changes = {
@@ -153,6 +186,7 @@ class Job:
                 "ended_at": None,
                 "budget": self.record.budget if asked.budget is None else budget,
                 "retry_failed": asked.retry_failed,
+                "trial": asked.trial,
                 "resumed_at_byte": self.tally.result_bytes,
             }
             async with self._saving:

@@ -36,6 +36,8 @@ class Scheduler:
         self._accepting_key = asyncio.Lock()
         self._sweeper: asyncio.Task[None] | None = None
         self.is_drained = False
+        # Why no job can make a call.
+        self.problem: str | None = None
         for folder, record in shared.store.jobs():
             self._add(folder, record)
 
@@ -64,7 +66,7 @@ class Scheduler:
             try:
                 await self.shared.gate.prepare()
             except InputError as error:
-                warn(f"no job can make a call: {error}")
+                self.problem = str(error)
 
     async def open(self) -> None:
         unfinished = [job for job in self._jobs.values() if not job.is_over]
@@ -88,7 +90,7 @@ class Scheduler:
 
     async def _accept(self, draft: JobFolder, record: StoredJob) -> Job:
         job = self._add(await asyncio.to_thread(self.shared.store.accept, draft), record)
-        if not self.shared.is_closing:
+        if not (self.shared.is_closing or job.is_over):
             job.start()
         return job
 

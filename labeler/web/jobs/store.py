@@ -1,11 +1,12 @@
 """The state folder, and a job's folder in it. `docs/reference/service.md` gives the format."""
 
+import asyncio
 import json
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,18 +16,20 @@ from pydantic import BaseModel, ConfigDict, Field
 from labeler.runs.runner import Run
 from labeler.runs.sinks import describe, task_fields
 from labeler.runs.state.files import JobFiles
+from labeler.runs.state.identity import fingerprint
 from labeler.tasks.sources import Source
 from labeler.tasks.task import Definition, Row, Task
 from labeler.web.bodies import Progress, Spend
-from labeler.web.sandbox.catalogue import Chosen
+from labeler.web.sandbox.catalogue import Chosen, allowed_budget
 from labelwright.errors import InputError
 from labelwright.files import atomic_write, sync_folder, write_json
 from labelwright.labels.reviews import reviews_path
 from labelwright.outputs.provenance import Provenance, provenance_of, write_provenance
 from labelwright.schemas.status import JobState
+from labelwright.settings import Settings
 from labelwright.terminal import warn
 
-VERSION = 1
+VERSION = 2
 _ID = re.compile(r"job_[0-9a-f]{20}")
 
 
@@ -42,6 +45,9 @@ class StoredJob(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     version: int = VERSION
+    name: str = ""
+    # Whether /label made it. Version 1 does not say.
+    is_one_row: bool | None = None
     task: str
     model: str
     # Of what shapes a reply apart from the task. Under another, the journal would be of no use.
@@ -59,6 +65,18 @@ class StoredJob(BaseModel):
     # The last resume tries again the failures that stand before this byte of the results file.
     resumed_at_byte: int = 0
     retry_failed: bool = False
+    # The run under way labels only so many rows.
+    trial: int | None = None
+
+    def settings_under(self, server: Settings) -> Settings:
+        settings = server if server.names_model else server.with_value("llm.model", self.model)
+        if self.provider_digest != fingerprint(settings.llm):
+            raise InputError(
+                f"it began with another model or provider ({self.model}), and going on would mix their labels. "
+                f"Start the server as it was, with --model {self.model}, and resume. Or submit the job again."
+            )
+        budget = min((most for most in (self.budget, settings.run.budget) if most is not None), default=None)
+        return settings.with_value("run.budget", allowed_budget(budget, settings))
 
 
 class JobFolder:
@@ -69,17 +87,18 @@ class JobFolder:
         # There only if the rows came from a table, whose cells the task reads as values.
         self.table_mark = path / "table"
         self.record, self._task = path / "job.json", path / "task.json"
+        self.student, self.next_student = path / "student", path / "student.next"
 
     def write(self, record: StoredJob) -> None:
         write_json(self.record, record.model_dump(mode="json"))
         sync_folder(self.path)
 
-    def is_reviewed(self) -> bool:
-        """No run can make a review again, so such a job never expires."""
-        try:
-            return reviews_path(self.output).stat().st_size > 0
-        except FileNotFoundError:
-            return False
+    def is_kept(self) -> bool:
+        """No run can make a review again, and a student may be in use, so a job with either never expires."""
+        with suppress(FileNotFoundError):
+            if reviews_path(self.output).stat().st_size:
+                return True
+        return self.student.exists()
 
     def write_task(self, definition: Definition, task: Task, record: StoredJob) -> None:
         stored = {"path": str(definition.path), "content": definition.content, "prompts": definition.prompts}
@@ -150,10 +169,15 @@ class Store:
                 warn(f"{folder.record} cannot be read, so that job is left out. Restore it, or remove its folder.")
         return sorted(found, key=lambda pair: pair[1].created_at)
 
-    def draft(self) -> JobFolder:
+    @asynccontextmanager
+    async def drafting(self) -> AsyncIterator[JobFolder]:
+        """A folder that goes afterwards, unless it has been accepted."""
         folder = JobFolder(self._scratch / f"job_{secrets.token_hex(10)}")
-        folder.path.mkdir(mode=0o700)
-        return folder
+        await asyncio.to_thread(folder.path.mkdir, mode=0o700)
+        try:
+            yield folder
+        finally:
+            await asyncio.to_thread(shutil.rmtree, folder.path, ignore_errors=True)
 
     def accept(self, draft: JobFolder) -> JobFolder:
         folder = JobFolder(draft.path.rename(self._jobs / draft.id))

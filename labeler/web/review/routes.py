@@ -1,9 +1,9 @@
-"""The page and the routes behind it, for `labeler serve` and `labeler review` alike."""
+"""The routes behind the review page, for `labeler serve` and `labeler review` alike."""
 
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import FastAPI, HTTPException, Query, Response
@@ -11,7 +11,6 @@ from fastapi import FastAPI, HTTPException, Query, Response
 from labeler.quality.audit.figures import Audit, audit
 from labeler.quality.labels import Labels
 from labeler.quality.sample import few_shot, reviewed_sample
-from labeler.web.access import STATIC
 from labeler.web.review.answers import checked
 from labeler.web.review.holds import holding
 from labeler.web.review.queues import QueueView, Wanted, queue_view
@@ -21,12 +20,6 @@ from labelwright.labels.lines import label_files
 from labelwright.labels.reviews import Entry, Key, Reviews, append_review, reviews_path
 from labelwright.settings import Settings
 
-_PAGE = Path(__file__).parent / "page"
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-)
 _KEPT_SECONDS = 60
 
 
@@ -61,7 +54,6 @@ def mount(
     app: FastAPI,
     runs: Callable[[str], Path],
     *,
-    command: Literal["serve", "review"] = "serve",
     reviews: Path | None = None,
     encoding: str | None = None,
     settings: Settings | None = None,
@@ -71,7 +63,6 @@ def mount(
     `reviews` replaces their usual file beside it. `settings` name the labels of an output whose provenance does not.
     """
     cache = _LabelsCache(encoding, settings)
-    files = {file.name: file for file in _PAGE.iterdir() if file.suffix in _TYPES}
 
     def store_of(output: Path) -> Path:
         return reviews or reviews_path(output)
@@ -79,17 +70,6 @@ def mount(
     def opened(job_id: str, other: str | None = None) -> tuple[Labels, Reviews]:
         labels = cache.labels(runs(job_id))
         return labels, labels.reviews(store_of(runs(other) if other else labels.path), is_chosen=bool(reviews or other))
-
-    @app.get(STATIC + "{name}", include_in_schema=False)
-    def static(name: str) -> Response:
-        if name not in files:
-            raise HTTPException(404)
-        content = files[name].read_bytes().replace(b"{{ command }}", command.encode())
-        return Response(content, headers={"content-security-policy": _POLICY}, media_type=_TYPES[files[name].suffix])
-
-    @app.get("/", include_in_schema=False)
-    def page() -> Response:
-        return static("index.html")
 
     @app.get("/jobs/{job_id}/queue")
     def next_row(job_id: str, wanted: Annotated[Wanted, Query()]) -> QueueView:

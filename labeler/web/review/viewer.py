@@ -11,6 +11,7 @@ from labeler.quality.labels import Labels
 from labeler.web.access import given_token
 from labeler.web.app import base_app, listen
 from labeler.web.bodies import JobList, JobStatus, Progress, Spend
+from labeler.web.page_files import add_page
 from labeler.web.review.routes import mount
 from labelwright.settings import Settings
 
@@ -36,7 +37,8 @@ def serve_labels(labels: Labels, reviews: Path | None, settings: Settings, host:
         runs(job_id)
         return status
 
-    mount(app, runs, command="review", reviews=reviews, encoding=labels.encoding, settings=settings)
+    add_page(app, "review")
+    mount(app, runs, reviews=reviews, encoding=labels.encoding, settings=settings)
     listen(app, host, port, token)
 
 
@@ -44,6 +46,7 @@ def _status(labels: Labels) -> JobStatus:
     failures = Counter(row.line.status for row in labels if row.line.label is None)
     return JobStatus(
         id=_JOB,
+        name=labels.path.resolve().name,
         task=labels.path.resolve().name,
         model="",
         state="finished",

@@ -1,4 +1,4 @@
-import { ask, byId, fill, focusView, randomId } from "./dom.js";
+import { ask, byId, fill, focusView, randomId } from "../dom.js";
 
 /** Tells this tab from every other. It is stored only between pages, or a duplicated tab would have it too. */
 export const tab = sessionStorage.getItem("tab") ?? randomId();

@@ -1,4 +1,4 @@
-import { focusView } from "./dom.js";
+import { focusView } from "../dom.js";
 
 // Chrome on macOS ends a Korean syllable, and then sends the same Enter again as an ordinary key.
 const SAME_PRESS_MS = 100;

@@ -1,6 +1,6 @@
 // The search: a list of results, from which rows are reviewed one after another.
-import { get, withQuery } from "./api.js";
-import { byId, count, fill, h, language } from "./dom.js";
+import { get, withQuery } from "../api.js";
+import { byId, count, fill, h, language } from "../dom.js";
 import { summary } from "./fields.js";
 import { showReview } from "./review.js";
 

@@ -1,9 +1,9 @@
 // Shows one row after another, and records what the reviewer does with each.
 import { Answer } from "./answer.js";
-import { call, get, withQuery } from "./api.js";
-import { ask, byId, count, fill, focusView, h, kbd, randomId, showProblem } from "./dom.js";
+import { call, get, withQuery } from "../api.js";
+import { ask, byId, count, fill, focusView, h, kbd, randomId, showProblem } from "../dom.js";
 import { inFirstOrder } from "./fields.js";
-import { stringify } from "./json.js";
+import { stringify } from "../json.js";
 import { listenForKeys } from "./keys.js";
 import { authorOf, reviewer, tab } from "./reviewer.js";
 import { otherReviews, passage, terms } from "./row.js";

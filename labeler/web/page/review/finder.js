@@ -1,4 +1,4 @@
-import { count, fill, focusView, h } from "./dom.js";
+import { count, fill, focusView, h } from "../dom.js";
 import { isComposing } from "./keys.js";
 
 const plain = (text) => text.normalize("NFC").toLowerCase().replace(/[\s_-]+/g, " ").trim();

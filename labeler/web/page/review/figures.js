@@ -1,5 +1,5 @@
-import { call, get } from "./api.js";
-import { count, fill, h, showProblem, when } from "./dom.js";
+import { call, get } from "../api.js";
+import { count, fill, h, showProblem, when } from "../dom.js";
 
 const TERMS = {
   Precision: "Of the rows that the judge gave the label, the share that deserve it.",
@@ -16,7 +16,7 @@ const percent = (number) => `${(100 * number).toFixed(1)}%`;
 
 export async function showFigures(view, { id, progress }, signal, reviewsOf = id) {
   const job = `jobs/${id}`;
-  const [audit, { jobs }] = await Promise.all([get(`${job}/audit?reviews=${reviewsOf}`), get("jobs?limit=200")]);
+  const [audit, { jobs }] = await Promise.all([get(`${job}/audit?reviews=${reviewsOf}`), get("jobs?limit=200&one_row=false")]);
   const notice = h("p", { id: "examples-notice", role: "status" });
   fill(view,
     h("h1", {}, "How good is the judge?"),
@@ -43,7 +43,7 @@ function choiceOfReviews(id, chosen, jobs) {
   const onchange = ({ target }) => (location.hash = `#/jobs/${id}/figures/${target.value}`);
   return others.length > 0 && h("label", { className: "about" }, "Against the reviews of",
     h("select", { id: "reviews-of", onchange }, option(id, "this job"),
-      others.map((job) => option(job.id, [job.task, job.model, when(job.created_at), job.id].join(" · ")))));
+      others.map((job) => option(job.id, [job.name, job.model, when(job.created_at)].join(" · ")))));
 }
 
 function slice(part) {

@@ -1,5 +1,5 @@
 // The values of an output's fields, as the queue's `fields` describe them.
-import { stringify } from "./json.js";
+import { stringify } from "../json.js";
 
 export const follow = (field, output) => field.path.reduce((value, key) => value?.[key], output);
 export const valueIn = (field, output) => follow(field, output) ?? null;

@@ -6,12 +6,13 @@ const PATIENCE_MS = 60_000;
 /** Throws an Error whose message is for the user. With a `body` it is a POST. `options` are those of `fetch`. */
 export async function call(path, body, options) {
   const sent = token();
+  const isForm = body instanceof FormData;
   let response;
   try {
     response = await fetch(path, {
       method: body ? "POST" : "GET",
-      body: body && stringify(body),
-      headers: { authorization: `Bearer ${sent}`, "content-type": "application/json" },
+      body: isForm ? body : body && stringify(body),
+      headers: { authorization: `Bearer ${sent}`, ...(!isForm && { "content-type": "application/json" }) },
       signal: AbortSignal.timeout(PATIENCE_MS),
       ...options,
     });

@@ -1,5 +1,5 @@
 // The two queues in which the server chooses the next row.
-import { count, h } from "./dom.js";
+import { count, h } from "../dom.js";
 import { showReview } from "./review.js";
 
 const queueTab = (queue, about, finished) => (view, job, signal) =>

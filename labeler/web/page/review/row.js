@@ -1,5 +1,5 @@
 // What is shown of a row, besides the form.
-import { h, kbd, language } from "./dom.js";
+import { h, kbd, language } from "../dom.js";
 import { areSame, summary, valueIn, withoutFreeText } from "./fields.js";
 import { authorOf, tab } from "./reviewer.js";
 

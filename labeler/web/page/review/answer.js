@@ -1,7 +1,7 @@
-import { h, kbd, language } from "./dom.js";
+import { h, kbd, language } from "../dom.js";
 import { areSame, follow, spelled, valueIn } from "./fields.js";
 import { finder } from "./finder.js";
-import { parse, stringify } from "./json.js";
+import { parse, stringify } from "../json.js";
 
 const KEYS = [..."123456789"];
 const LONGEST_PLAIN_LIST = 12;

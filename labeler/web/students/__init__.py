@@ -1,0 +1,1 @@
+"""Students in the service: training one from a job, and asking it."""
