@@ -16,6 +16,7 @@ llm:
   transport: sdk                        # sdk or direct
   max_tokens: null                      # an exact cap for every step; null leaves each step its own
   extra_body: {}                        # sent with each request, e.g. {service_tier: flex}
+  logprobs: true                        # ask for them where a reply has labels, to give each a confidence
 
 run:
   concurrency: null                     # ceilings; null lets the run find the limit
@@ -125,6 +126,7 @@ turns:
 
 judge:
   evidence_words: 25
+  votes: 1                              # ask several times; also --votes
   temperature: 0
   max_tokens: 200
 

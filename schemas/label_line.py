@@ -12,6 +12,7 @@ RUN_KEYS = frozenset(
     [
         *["id", "input", "status", "output", "reason", "raw_reply", "steps", "confidence", "votes", "by_rule"],
         *["context_analysis", "evidence", "needs_review", "review_reasons", "review", "by", "generated"],
+        *["field_confidence", "orders", "order_changed"],
     ]
 )
 # Under `by`, in a run that had a student in front of the LLM.

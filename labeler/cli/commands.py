@@ -22,6 +22,7 @@ def carry_out(arguments: Namespace) -> None:
     given = vars(arguments)
     flags = {f"{section}.{name}": given.get(name) for section, names in FLAG_SECTIONS.items() for name in names}
     flags |= {"seed": given.get("seed"), "turns.summary": False if given.get("no_summary") else None}
+    flags["judge.votes"] = given.get("votes") if arguments.command in ("judge", "all") else None
     settings = load_settings(arguments.config, flags, calls_model="model" in given and given.get("reword") != 0)
     if task_file := given.get("job") or (arguments.command in ("run", "distil") and arguments.task):
         settings = with_checkpoints_of(Path(task_file), settings)

@@ -28,6 +28,7 @@ _TRIAL_ANALYSIS = {
 class ConversationTask(Task):
     options: ConversationOptions
     fields = (*MESSAGE_FIELDS, *chain(*SETTING_FIELDS.values()))
+    vote_on = ("winner",)
 
     def __init__(self, definition: Definition) -> None:
         self.options = definition.options(ConversationOptions)

@@ -69,6 +69,7 @@ class Asker:
         entry = await reply(key, step, request, fetched, afresh)
         self._on_use(step, entry)
         first, usable, is_mended = _checked(entry, request, check)
+        first.odds = entry.get("odds")  # A second try has seen an answer, so its odds would mislead.
         if first.status != "invalid" and (fetched or not is_mended):
             return first
         key = _hashed(orjson.dumps([key, entry["text"]]))  # Not the correction, whose words may change.
@@ -89,7 +90,7 @@ class Asker:
             return second
         if second_usable is not None:
             return Outcome("ok", second_usable, second.reason, second.raw)
-        return second if usable is None else Outcome("ok", usable, first.reason, first.raw)
+        return second if usable is None else replace(first, status="ok", value=usable)
 
     async def _stored_key(self, key: str, step: str, request: Request, first_text: str, check: Check) -> str:
         """Where a second try stands. In 0.1 its key hashed the correction, which the first reply lets us make again."""
@@ -210,7 +211,7 @@ def _is_outgrown(stored: Entry, request: Request) -> bool:
 
 def _corrected(request: Request, first_text: str, correction: str) -> Request:
     turns = [{"role": "assistant", "content": first_text or "(nothing)"}, {"role": "user", "content": correction}]
-    return replace(request, messages=request.messages + turns)
+    return replace(request, messages=request.messages + turns, odds_of=())
 
 
 def _checked(entry: Entry, request: Request, check: Check) -> tuple[Outcome, Any, bool]:

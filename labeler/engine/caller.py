@@ -11,11 +11,12 @@ from labeler.engine.calls import CapSearch, Fault, Reply
 from labeler.engine.cost.budget import Budget
 from labeler.engine.deadlines import Deadlines
 from labeler.engine.health import Health
+from labeler.engine.images import Uploads
 from labeler.engine.journal.file import Entry, reply_entry
 from labeler.engine.pacing.gate import LONGEST_REST_SECONDS, Lane, Member, Turn
 from labeler.engine.questions import NO_ROOM_TO_REASON, Request, RowLimit, most_input_tokens, prompt_bytes
 from labelwright.advice import setting
-from labelwright.errors import LabelwrightError, Stopped
+from labelwright.errors import InputError, LabelwrightError, Stopped
 from labelwright.settings import Run
 from labelwright.terminal import notice
 
@@ -79,12 +80,23 @@ class Caller:
     def __init__(self, lane: Lane, budget: Budget, health: Health, settings: Run) -> None:
         self._lane, self._gate, self._budget, self._health, self._settings = lane, lane.gate, budget, health, settings
         self._loop = asyncio.get_running_loop()
-        self._deadlines = Deadlines()
+        self._deadlines, self._uploads = Deadlines(), Uploads()
         self._largest_accepted = 0
         self.sent = 0
         self.throttled = 0
 
     async def call(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
+        if not request.images:
+            return await self._call(key, step, request, failed_before)
+        if not (provider := self._gate.members[0].provider).takes_images:
+            raise InputError(
+                f"{provider.name} reads no images. Serve a vision model with vLLM, llama.cpp or Ollama, and give "
+                f"{setting('base_url')}."
+            )
+        async with self._uploads.room_for(request.images):
+            return await self._call(key, step, request, failed_before)
+
+    async def _call(self, key: str, step: str, request: Request, failed_before: bool) -> Entry:
         if not self._gate.is_prepared:
             await self._gate.prepare()
             self._budget.prepare()

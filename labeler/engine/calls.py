@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from labeler.engine.questions import LEAST_USEFUL_CAP
+from labeler.engine.questions import LEAST_USEFUL_CAP, Odds
 from labelwright.advice import setting
 from labelwright.schemas.status import Status
 
@@ -40,6 +40,7 @@ class Reply:
     allowances: dict[Unit, Allowance] | None = None
     # A cap to ask again with: a larger one if the model used this one up, a smaller one if the server refused it.
     next_cap: int | None = None
+    odds: Odds | None = None
 
     @property
     def ask_again(self) -> bool:

@@ -18,6 +18,8 @@ class Provider(ABC):
     local_slots: int | None = None
     # In seconds, where calls may queue for minutes.
     shortest_deadline = 0.0
+    # Whether it shows the model a request's `images`.
+    takes_images = False
 
     def __init__(self, settings: Llm) -> None:
         self.model = settings.model

@@ -6,10 +6,19 @@ from typing import Any, Generic, Literal, TypeVar
 
 import orjson
 
+from labeler.engine.images import Image
 from labelwright.schemas.status import Status
 
 Item = TypeVar("Item")
+# Its `role` and `content` and, if it shows any, the marks of its `images`, parted by spaces.
 Message = dict[str, str]
+# A token at which a value might have gone another way: how much of the value came before it, and the chance of each way
+# that the value could read after it, the chosen one first.
+Fork = tuple[int, dict[str, float]]
+# For each field of a reply, its value and its forks. A value is spelt in small letters, a character for each byte of
+# its JSON, without quotes, and with ENDED once it is whole.
+Odds = dict[str, tuple[str, list[Fork]]]
+ENDED = "\n"
 
 # `pending` arises only when a journal is read without calling, for a dry run or an export.
 RowStatus = Status | Literal["pending"]
@@ -47,6 +56,10 @@ class Request:
     is_repeated: bool = False
     # Another request takes its place if it fails. So no later run tries it again, and its asker sees to bad replies.
     is_expendable: bool = False
+    # The fields whose odds are wanted, if they can be had. That is no part of the key: they do not shape the reply.
+    odds_of: tuple[str, ...] = ()
+    # Those that the messages name.
+    images: tuple[Image, ...] = ()
 
 
 class ReplyText(str):
@@ -75,6 +88,7 @@ class Outcome:
     value: Any = None
     reason: str | None = None
     raw: str | None = None
+    odds: Odds | None = None
 
 
 Check = Callable[[str], Any]
@@ -143,7 +157,8 @@ class RowLimit:
 
 
 def prompt_bytes(request: Request) -> int:
-    size = 0
+    """An image counts as a text of as many tokens would."""
+    size = 4 * sum(image.tokens for image in request.images) if request.images else 0
     for message in request.messages:
         text = message["content"]
         size += len(text) if text.isascii() else len(text.encode())
@@ -152,6 +167,7 @@ def prompt_bytes(request: Request) -> int:
 
 def most_input_tokens(request: Request, size_in_bytes: int) -> int:
     """No token is shorter than a byte. The schema is billed as input too, and each message has some framing."""
+    size_in_bytes += sum(image.most_tokens - 4 * image.tokens for image in request.images)
     return size_in_bytes + len(orjson.dumps(request.schema)) + 16 * (len(request.messages) + 4)
 
 
@@ -162,7 +178,8 @@ def estimated_tokens(size_in_bytes: int) -> int:
 
 def _cautious_input(request: Request) -> int:
     schema = _cautious(orjson.dumps(request.schema).decode()) if request.schema else 0
-    return schema + sum(_cautious(message["content"]) + _FRAMING_TOKENS for message in request.messages)
+    images = sum(image.most_tokens for image in request.images)
+    return schema + images + sum(_cautious(message["content"]) + _FRAMING_TOKENS for message in request.messages)
 
 
 def _cautious(text: str) -> int:

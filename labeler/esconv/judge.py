@@ -12,10 +12,13 @@ from labeler.esconv.step import StepTask, limited_sizes, write_splits
 from labeler.runs.plan import Numbered, Plan
 from labeler.runs.runner import Run
 from labeler.runs.state.identity import fingerprint
+from labeler.tasks.confidence import Confidence
+from labeler.tasks.own.votes import VOTING_TEMPERATURE, Ballot
 from labeler.tasks.replies.answer import model_answer
 from labeler.tasks.task import Labelled, Row
 from labelwright.esconv.layout import Layout, labeled_files, turn_files
 from labelwright.files import read_models
+from labelwright.schemas.common import strict_object
 from labelwright.schemas.esconv import EvidencedVerdict, Verdict, VerdictRules, verdict_guide, verdict_schema
 from labelwright.schemas.turns import LabeledTurn, TurnSample
 from labelwright.settings import Settings
@@ -30,13 +33,16 @@ class Judge(StepTask):
         super().__init__("judge", settings, layout, fixed)
         self._rules = VerdictRules(tuple(settings.labels), settings.judge.evidence_words)
         self._schema = verdict_schema(self._rules)
+        labels = strict_object(labels=self._schema["properties"]["labels"])  # The rest follows from them.
+        self._confidence, self._ballot = Confidence(labels), Ballot(labels, None, "the judge")
 
     def output_schema(self) -> dict[str, Any]:
         return self._schema
 
     def definition(self) -> str:
         """Of all that shapes its labels. A higher cap only finishes cut-off rows."""
-        shaping = self.settings.judge.model_dump(exclude={"max_tokens"})
+        judge = self.settings.judge
+        shaping = judge.model_dump(exclude={"max_tokens"} if judge.votes > 1 else {"max_tokens", "votes"})
         return fingerprint(self.settings.llm, self.prompts(), self.settings.sections("labels"), shaping)
 
     def plan(self, limit: int | None) -> Plan:
@@ -57,14 +63,22 @@ class Judge(StepTask):
         messages = self.messages(situation=sample.situation, context=sample.context_turns, response=sample.response)
         rules, cap = replace(self._rules, response=sample.response), llm.max_tokens or judge.max_tokens
         request = Request(messages, self._schema, judge.temperature, cap, guide=partial(verdict_guide, rules))
-        outcome = await ask(request, partial(_check, rules=rules))
+        request.odds_of, check = self._confidence.fields, partial(_check, rules=rules)
+        if judge.votes > 1:
+            majority = await self._ballot.held(
+                judge.votes, request, check, ask, judge.temperature or VOTING_TEMPERATURE
+            )
+            outcome, sureness = majority.outcome, majority.keys()
+        else:
+            outcome = await ask(request, check)
+            sureness = self._confidence.of(outcome) or {}
         if outcome.status == "ok":
             verdict = {**outcome.value.model_dump(), "evidence_flagged": outcome.reason is not None}
         else:
             verdict = {"labels": None, "status": outcome.status, "raw_reply": outcome.raw}
         source: dict[str, Any] = {"model": llm.model, "prompt_hash": self.hash, "reason": outcome.reason}
         turn = LabeledTurn.model_construct(**dict(sample), **verdict, **source)
-        return Labelled(replace(outcome, value=turn.model_dump(warnings=False)))
+        return Labelled(replace(outcome, value=turn.model_dump(warnings=False) | sureness))
 
     def write(self, records: Iterator[Row], run: Run) -> None:
         counts, folder = _LabelCounts(list(self.settings.labels)), self.layout.labeled

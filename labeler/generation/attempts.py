@@ -60,6 +60,8 @@ class Attempts(Task):
         where, content = str(definition.path), dict(definition.content)
         if kind := content.get("kind"):
             raise InputError(f"{kind} labels rows, and generates none. Leave out --rows, or write a task of your own.")
+        if content.get("pairwise"):
+            raise InputError(f"{where}: a pairwise task judges rows, and generates none. Leave out --rows.")
         section = content.pop("generate", None) or {}
         keys = self.keys = validated({"generate": section}, WithGenerate, where).generate
         own = replace(definition, content={"temperature": _TEMPERATURE} | content).with_cap(settings.llm.max_tokens)

@@ -21,7 +21,9 @@ class Judge:
     def __init__(self, keys: dict[str, Any], definition: Definition, settings: Settings) -> None:
         where = self._where = f"{definition.path}, `judge`"
         content = {key: value for key, value in keys.items() if key != "keep_if"}
-        own = Definition(definition.path, content).with_cap(settings.llm.max_tokens)
+        own = Definition(definition.path, content, image_folders=definition.image_folders).with_cap(
+            settings.llm.max_tokens
+        )
         self.task = OwnTask(own, settings, where=where)
         if self.task.shown is not None and "output" not in self.task.shown:
             raise InputError(f"{where}: its prompt does not show the row to judge. Add {{{{ output }}}}.")

@@ -165,7 +165,9 @@ class _Rounds(Sink):
         # Reviews and comparisons know a line by its input, so that has to differ from row to row.
         own = fields | self._grid.lineage(cell, fields) | {"variant": f"v{key % 16**12:012x}"}
         generated = {"quota": self._grid.quota_of(cell), "drawn": {name: fields[name] for name in keys.draw}}
-        extra: Row = {name: attempt[name] for name in ("steps", "confidence", "votes") if name in attempt}
+        extra: Row = {
+            key: attempt[key] for key in ("steps", "confidence", "field_confidence", "votes") if key in attempt
+        }
         extra["generated"] = generated | ({"verdict": draft.verdict} if keys.judge else {})
         place = self._shelf.put([own, draft.value, extra])
         return Candidate(part, None, key, self._taken.sketch(draft.text), place)

@@ -40,6 +40,7 @@ class GrammarTask(Task):
     options: GrammarOptions
     fields = (*WRONG, *RIGHT)
     shown = WRONG
+    vote_on = ("corrected",)
 
     def __init__(self, definition: Definition) -> None:
         self.options = definition.options(GrammarOptions)

@@ -41,6 +41,7 @@ class NetconfigOptions(Options):
 class NetconfigTask(Task):
     options: NetconfigOptions
     shown = tuple(Question.model_fields)
+    vote_on = ("answer",)
     # The questions are about addresses, and the files' secrets are blanked whether or not the task masks.
     unmasked_kinds = ("IP_ADDRESS", "SECRET")
 

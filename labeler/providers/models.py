@@ -9,6 +9,7 @@ from labelwright.settings import Llm
 # A gateway puts its vendor in front, and may put a route behind.
 _LUNA = re.compile(r"(^|[/.:])gpt-6-luna(-\d{4}-?\d\d-?\d\d)?([:@].*)?$", re.I)
 _GPT_VERSION = re.compile(r"(?:^|[/.:])gpt-(\d)(?:\.(\d+))?(?!\d)", re.I)
+_WITH_LOGPROBS = re.compile(r"^gpt-4(o|\.1)(-mini|-nano)?(-\d{4}-\d\d-\d\d)?$")
 _FIRST_WITH_BREAKPOINTS = (5, 6)
 _SECRET = re.compile(r"key|secret|password|auth|credential|header|token$", re.IGNORECASE)
 _TIERS = ("flex", "default", "auto", "priority", "fast", "scale")
@@ -21,6 +22,13 @@ _BESIDE_THE_REPLY = {
 
 def is_luna(model: str) -> bool:
     return bool(_LUNA.search(model))
+
+
+def gives_logprobs(settings: Llm) -> bool | None:
+    """As far as its name says. OpenAI's newer models give them only while they do not reason."""
+    if effort := (default_fields(settings) | settings.extra_body).get("reasoning_effort"):
+        return is_luna(settings.model) or None if effort == "none" else False
+    return _WITH_LOGPROBS.search(settings.model) is not None or None
 
 
 def needs_cache_breakpoint(model: str) -> bool:

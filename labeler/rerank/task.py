@@ -35,6 +35,8 @@ class RerankTask(Task):
 
     def __init__(self, definition: Definition) -> None:
         self.options = options = definition.options(RerankOptions)
+        if options.votes > 1:
+            raise InputError("rerank writes replies, which votes cannot agree on. For more, give --set candidates=N.")
         if options.candidates > 1 and options.temperature == 0:
             raise InputError(f"{definition.path}: at temperature 0 the candidates would all be alike. Raise it.")
         self._system, self._again = definition.template("system"), definition.template("again")

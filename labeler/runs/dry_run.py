@@ -49,7 +49,10 @@ class DryRun:
         self._rows[step] = run.tally.statuses["pending"], run.tally.total
         if first := self.replay.first_unasked.get(step):
             print(f"--- {step}: the first prompt still to send ---")
-            print(*(f"[{message['role']}]\n{message['content'].rstrip()}\n" for message in first.messages), sep="\n")
+            images = {image.mark: f"\n[image: {image.name}, {image.tokens:,} tokens]" for image in first.images}
+            for message in first.messages:
+                shown = "".join(images[mark] for mark in message.get("images", "").split())
+                print(f"[{message['role']}]\n{message['content'].rstrip()}{shown}\n")
 
     def estimate(self) -> str:
         rows: list[list[object]] = [

@@ -38,7 +38,8 @@ def _labelled(files: list[Path]) -> Iterator[Row]:
 
 
 def _number(record: Row) -> int:
-    return number_of(hashlib.sha256(json_line(_without_blanks(record | {"id": None}))).hexdigest())
+    label = _without_blanks(record | {"id": None, "field_confidence": None})
+    return number_of(hashlib.sha256(json_line(label)).hexdigest())
 
 
 def _without_blanks(value: Any) -> Any:

@@ -1,8 +1,9 @@
-"""Counts the rows that got another row's reply. A user who wanted a fresh one for each has to be told."""
+"""What a run's summary says of its lines: how many got another row's reply, and how a pairwise task's came out."""
 
 from array import array
 
 from labeler.runs.runner import Run, Sink
+from labeler.tasks.own.pairwise import PairCounts
 from labeler.tasks.own.task import OwnTask
 from labeler.tasks.sources import without_id
 from labeler.tasks.task import Row, Task
@@ -19,6 +20,7 @@ class CountingEqualRows(Sink):
     def __init__(self, sink: Sink, task: Task, how_to_generate: str) -> None:
         self._sink, self._task, self._how_to_generate = sink, task, how_to_generate
         self._hashes = [array("q") for _ in range(_PARTS)]
+        self._pairs = PairCounts() if isinstance(task, OwnTask) and task.pair else None
         self.note = ""
 
     def start(self, run: Run) -> None:
@@ -26,6 +28,8 @@ class CountingEqualRows(Sink):
 
     def add(self, number: int, line: Row) -> None:
         self._sink.add(number, line)
+        if self._pairs:
+            self._pairs.add(line)
         if line["status"] == "ok" and line.get("by") != BY_STUDENT:
             row, shown = line["input"], self._task.shown
             key = hash(json_line(without_id(row) if shown is None else [*map(row.get, shown)]))
@@ -33,8 +37,12 @@ class CountingEqualRows(Sink):
 
     def finish(self, run: Run) -> None:
         self._sink.finish(run)
+        figures = self._pairs and self._pairs.win_rate()
+        self.note = "\n".join(filter(None, [figures and figures.in_words(), self._sharing()]))
+
+    def _sharing(self) -> str:
         if not (shared := sum(len(part) - len(set(part)) for part in self._hashes)):
-            return
-        self.note = f"{shared:,} row{'s' * (shared > 1)} shared a call with an equal row, and so got the same reply."
-        if isinstance(self._task, OwnTask) and self._task.is_sampled:
-            self.note += f" For different replies, use {self._how_to_generate}."
+            return ""
+        note = f"{shared:,} row{'s' * (shared > 1)} shared a call with an equal row, and so got the same reply."
+        is_sampled = isinstance(self._task, OwnTask) and self._task.is_sampled
+        return f"{note} For different replies, use {self._how_to_generate}." if is_sampled else note

@@ -62,6 +62,8 @@ class _Calls:
     cached: float = 0
     output: float = 0
     cap: float = 0
+    # What their images may be billed for, over the usual margin.
+    beyond_caution: float = 0
 
     def add(self, input_tokens: float, cached: float, output: float, cap: float = 0) -> None:
         self.count += 1
@@ -139,6 +141,7 @@ class Forecast:
             question.is_of_any_length = is_of_any_length(request)
         calls = question.to_send[int(size.input) // 1000]
         calls.add(size.input, self._cached(size), size.output, cap)
+        calls.beyond_caution += sum(max(0, image.most_tokens - _CAUTION * image.tokens) for image in request.images)
 
     def answered(self, step: str, request: Request, entries: Iterable[Entry]) -> None:
         """`entries` are the journal's reply, and its second try if it had one."""
@@ -183,7 +186,7 @@ class Forecast:
         if question.is_of_any_length and not self._paid[step].count:
             shortest = min(output, SHORTEST_REPLY_TOKENS)
             total.doubtful_usd += count * (self._cost(prompt, output) - self._cost(prompt, shortest))
-        most = round(_CAUTION * prompt)
+        most = round(_CAUTION * prompt + calls.beyond_caution / count)
         for most_input in (most, most + round(cap) + _CORRECTION_TOKENS):
             total.most_usd += count * (self.tariff.worst(most_input, round(cap), self.tier) or 0)
 
@@ -222,10 +225,11 @@ class Forecast:
             self.shared_tokens = max(self.shared_tokens, opening.tokens * opening.is_narrowed)
         self.schema_tokens = max(self.schema_tokens, opening.schema_tokens)
         own = text_tokens(text[len(opening.text) :])
-        size = opening.tokens + own + framing_tokens(messages)
+        text_size = opening.tokens + own + framing_tokens(messages)
+        size = text_size + sum(image.tokens for image in request.images)
         row = own if opening.is_narrowed else text_tokens(messages[-1]["content"])
         shared = (
-            size
+            text_size
             if request.repeat and request.is_repeated and not request.is_expendable
             else opening.tokens
             if earlier

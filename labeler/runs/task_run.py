@@ -76,6 +76,8 @@ class FoundTask:
                 job.memory.task_name = before.task or job.memory.task_name
         if stays_masked(job.memory, changes.get("mask"), bool(definition.content.get("mask"))):
             definition = read_definition(name, changes | {"mask": True})
+        beside = [source.absolute().parent] if source and not is_stream(source) else []
+        definition = replace(definition, image_folders=(*beside, Path.cwd()))
         inputs = [file for file in (source, name, *definition.files) if file and file.is_file()]
         task = (generating.task if generating else build_task)(definition, settings, has_input=source is not None)
         return cls(name, definition, task, job, settings, inputs, generating)
@@ -88,6 +90,7 @@ class FoundTask:
             "task_file": str(self.name.absolute()),
             "input": None if not source or is_stream(source) else str(source.resolve()),
             "encoding": encoding,
+            "image_folders": list(map(str, self.definition.image_folders)),
             "is_table": bool(rows and rows.is_table),
         }
         if self.generating:

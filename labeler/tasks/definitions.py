@@ -10,6 +10,7 @@ from labeler.tasks.own.task import OwnTask
 from labeler.tasks.own.task_file import own_definition
 from labeler.tasks.scoring import Scorer
 from labeler.tasks.task import Definition, Task
+from labeler.tasks.voting import VotingTask
 from labelwright.errors import InputError
 from labelwright.files import parse_yaml, read_yaml
 from labelwright.home import expand_home
@@ -31,8 +32,6 @@ def read_definition(path: Path, changes: Mapping[str, Any]) -> Definition:
     if kind is not None:
         if not isinstance(kind, str) or kind not in KINDS:
             raise InputError(f"{path}: `kind` must be one of {', '.join(KINDS)}. Leave it out of a task of your own.")
-        if "votes" in changes:
-            raise InputError(f"{kind} takes no votes: they are for tasks of your own. Leave out --votes.")
         content = parse_yaml(defaults_of(kind), f"{kind}.yaml") | content
     for key, value in changes.items():
         content = _with(content, key.split("."), value, key)
@@ -76,7 +75,7 @@ def build_task(definition: Definition, settings: Settings, *, has_input: bool = 
     if (kind := definition.content.get("kind")) is None:
         return OwnTask(definition, settings, has_input=has_input)
     task: Task = resolve_name(KINDS[kind].task)(definition)
-    return task
+    return VotingTask(task, task.options.votes) if task.options.votes > 1 else task
 
 
 def scorer_of(kind: str) -> Scorer:

@@ -1,7 +1,7 @@
 """What `labeler run` needs of a task, a user's or a built-in one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +30,7 @@ class Options(Section):
     max_calls: PositiveInt | None = None
     max_row_tokens: PositiveInt | None = None
     mask: bool = False
+    votes: PositiveInt = 1
 
 
 KindOptions = TypeVar("KindOptions", bound=Options)
@@ -44,6 +45,8 @@ class Definition:
     prompts: dict[str, str] = field(default_factory=dict)
     # The files that it names: examples, and Pydantic classes.
     files: tuple[Path, ...] = ()
+    # Where a row's relative image paths start. Only a run on the user's own rows has any: with none, no path is read.
+    image_folders: tuple[Path, ...] = ()
 
     def with_cap(self, max_tokens: int | None) -> "Definition":
         """--max-tokens beats the task file."""
@@ -88,6 +91,8 @@ class Task(ABC):
     handles_pending = False
     # Whether it takes a table's cells for the values that they spell, and so must know a table's rows from JSON's.
     reads_cells = False
+    # The fields of a built-in task's output on which its votes must agree. With none, all of it must.
+    vote_on: Sequence[str] = ()
 
     def read(self, source: Path, encoding: str | None) -> Rows:
         """Each row, with where it stands."""

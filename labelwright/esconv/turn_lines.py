@@ -24,6 +24,7 @@ class TurnLine(LabelLine):
     @classmethod
     def of(cls, record: Row) -> Self:
         own = {name: record.get(name) for name in ("reason", "raw_reply", "review")}
+        own |= {name: record[name] for name in ("confidence", "field_confidence", "votes") if name in record}
         name, labels = f"{record['session_id']}, turn {record['turn_id']}", record["labels"]
         status = record.get("status") or ("ok" if labels else "error")
         return cls.model_validate({"id": name, "input": record, "status": status, "output": labels} | own)
@@ -127,6 +128,7 @@ class JudgedTurns(TurnRows):
         return [line.input.get("evidence_span")]
 
     def doubts(self, line: LabelLine) -> Iterator[str]:
+        yield from super().doubts(line)
         if _as_meant("injected", line) == (0, 1):
             target = _meta(line, "injected_type") or "a violation"
             yield f"This turn was rewritten to commit {target}, and the judge missed that."

@@ -20,6 +20,7 @@ Part = tuple[str, str]
 DIALOGUE_FIELDS = ("source_id", "session_id")
 NOT_CONTENT = ("id", "split")
 
+_SURE_ENOUGH = 0.9
 _ASKING = ("seeker", "user", "customer", "human")
 
 
@@ -109,6 +110,13 @@ class Adapter:
         if isinstance(votes, dict) and (votes.get("against") or votes.get("failed")):
             counts = ", ".join(f"{votes[name]} {name}" for name in ("for", "against", "failed") if votes.get(name))
             yield f"The votes {'tied' if votes.get('tie') else 'were split'}: {counts}."
+        if line.extra.get("order_changed") is True:
+            yield "The verdict changed with the order, so it counts as a tie."
+        by_field = line.extra.get("field_confidence") or {"its answer": line.extra.get("confidence")}
+        if isinstance(by_field, dict) and not (isinstance(votes, dict) or line.is_by_student):
+            known = {name: sure for name, sure in by_field.items() if isinstance(sure, int | float)}
+            if unsure := sorted((name for name in known if known[name] < _SURE_ENOUGH), key=known.__getitem__):
+                yield f"The model was unsure of {', '.join(f'{name} ({known[name]:.0%})' for name in unsure)}."
         if isinstance(reasons, list):
             yield from (f"Flagged: {reason.get('detail')}." for reason in reasons if isinstance(reason, dict))
 

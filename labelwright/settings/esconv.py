@@ -72,5 +72,6 @@ class Turns(Section):
 
 class Judge(Section):
     evidence_words: PositiveInt
+    votes: PositiveInt = 1
     temperature: Temperature | None
     max_tokens: PositiveInt

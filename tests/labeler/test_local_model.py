@@ -52,6 +52,13 @@ def test_a_prompt_past_the_context_fails_alone(ws, folder):
     assert ws.statuses() == ["ok", "too_long"]
 
 
+def test_a_label_has_the_models_own_confidence(ws, folder):
+    ws.rows(3)
+    ws.task(schema={"properties": {"label": {"enum": ["좋음", "좋지 않음", "bad"]}}, "required": ["label"]})
+    ws.run("--model", f"local:{folder}")
+    assert all(0 < row["confidence"] < 0.99 for row in ws.output())
+
+
 def test_a_folder_with_no_model_is_bad_input(ws):
     ws.rows(1)
     Path("empty").mkdir()

@@ -30,6 +30,8 @@ def join_parts(body):
     marks, size = [], 0
     for message in body["messages"]:
         parts = message["content"] if isinstance(message["content"], list) else [{"text": message["content"]}]
+        if images := [part["image_url"] for part in parts if "image_url" in part]:
+            message["images"], parts = images, [part for part in parts if "text" in part]
         for part in parts:
             size += len(part["text"].encode())
             if part.get("prompt_cache_breakpoint") == {"mode": "explicit"}:

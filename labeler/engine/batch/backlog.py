@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from labeler.engine.asker import PENDING
+from labeler.engine.images import Image
 from labeler.engine.journal.disk_map import DiskMap, number_of
 from labeler.engine.journal.file import Entry
 from labeler.engine.questions import Request
@@ -32,7 +33,7 @@ class Backlog:
         if not (request.limit and request.limit.is_waiting) and self._listed.add(number_of(key)):
             self.added += 1
             fields = [key, request.messages, request.schema, request.temperature, request.max_tokens]
-            fields += [request.ceiling, request.is_repeated]
+            fields += [request.ceiling, request.is_repeated, request.odds_of, request.images]
             self._file.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
             self._spans = deque([(0, self._file.tell())])
         return PENDING
@@ -44,9 +45,10 @@ class Backlog:
         while position < end:
             line = self._file.readline()
             position += len(line)
-            key, *fields, ceiling, is_repeated = orjson.loads(line)
+            key, *fields, ceiling, is_repeated, odds_of, images = orjson.loads(line)
             request = Request(*fields)
             request.ceiling, request.is_repeated = ceiling, is_repeated
+            request.odds_of, request.images = tuple(odds_of), tuple(Image(**image) for image in images)
             yield key, request, position
 
     def take(self, until: int) -> Span:

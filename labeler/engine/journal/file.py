@@ -29,7 +29,7 @@ _SYNC_SECONDS = 0.5
 _CHECKSUM_WIDTH = len(b'{"crc":"00000000",')
 _HEADER = {"journal": "labelwright", "version": VERSION}
 _OF_A_REPLY = {"key", "step", "status", "text", "reason", "cap", "gave_up", "tokens", "used_up", "same_as"}
-_OF_A_REPLY |= {"usd", "ms", "cut_off"}
+_OF_A_REPLY |= {"usd", "ms", "cut_off", "odds"}
 
 Entry = dict[str, Any]
 
@@ -39,7 +39,9 @@ class RepliesLost(Stopped):
 
 
 def reply_entry(key: str, step: str, reply: Reply, max_tokens: int) -> Entry:
-    entry = {"key": key, "step": step, "status": reply.status, "text": reply.text}
+    entry: Entry = {"key": key, "step": step, "status": reply.status, "text": reply.text}
+    if reply.odds:
+        entry["odds"] = reply.odds
     if reply.ask_again:
         del entry["key"]  # It was paid for, but is not the answer.
     return entry if reply.status == "ok" else {**entry, "reason": reply.reason, "cap": max_tokens}

@@ -74,7 +74,7 @@ class BatchApi:
     def line(self, key: str, request: Request, cap: int) -> bytes:
         # The id carries all that reading the reply needs, so collecting needs nothing from before.
         name = f"{key}-{request.max_tokens}-{cap}{'-bounded' if request.ceiling else ''}"
-        body = self._dialect.body(request, cap)
+        body = self._dialect.body(request, cap, in_batch=True)
         body.pop("service_tier", None)  # A batch is a tier of its own.
         line = {"custom_id": name, "method": "POST", "url": _ENDPOINT, "body": body}
         return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)

@@ -33,6 +33,8 @@ _FLEX_SECONDS = 900.0
 
 
 class Endpoint(Provider):
+    takes_images = True
+
     def __init__(self, settings: Llm, member: PoolMember) -> None:
         super().__init__(settings)
         self._base_url, self._key_name = member.base_url or settings.base_url, member.key_env
@@ -149,6 +151,8 @@ class Endpoint(Provider):
             if reply.status == "truncated":
                 self._make_room(reply, request, cap, by_reasoning=self._dialect.may_reason)
             return reply
+        if self._dialect.drop_logprobs(body, error.text):
+            return Fault("adapted", str(error))
         result = classify(error, response.headers, self._key_name, self.model)
         status = result.status if isinstance(result, Reply) else None
         if (status == "error" or error.status in (500, 501)) and self._dialect.adapt(body, request.schema, error.text):

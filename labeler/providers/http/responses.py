@@ -9,6 +9,7 @@ from typing import Any
 
 from labeler.engine.calls import Allowance, Reply, Unit, Usage, truncation_reason
 from labeler.engine.questions import Request
+from labeler.providers.odds import read_odds
 
 _UNITS: tuple[Unit, ...] = ("requests", "tokens")
 _HEADER_SUFFIXES: dict[str, Unit] = {"requests": "requests", "tokens": "tokens", "project-tokens": "tokens"}
@@ -32,7 +33,8 @@ def read_reply(choice: dict[str, Any], usage_field: Any, request: Request, cap: 
         return Reply("too_long", content, reason, usage)
     if finish == "length":
         return Reply("truncated", content, truncation_reason(cap), usage)
-    return Reply("ok", content, None, usage)
+    logprobs = choice.get("logprobs")
+    return Reply("ok", content, None, usage, odds=read_odds(logprobs, content, request.odds_of) if logprobs else None)
 
 
 def shows_reasoning(choice: dict[str, Any], usage_field: Any) -> bool:

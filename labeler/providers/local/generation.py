@@ -18,6 +18,7 @@ from transformers.cache_utils import DynamicLayer
 
 from labeler.engine.calls import Reply, Usage, truncation_reason
 from labeler.engine.questions import Request
+from labeler.providers.odds import ALTERNATIVES, read_odds
 from labelwright.advice import setting
 from labelwright.errors import InputError, Stopped
 
@@ -35,7 +36,9 @@ class _Sequence:
     temperature: float
     random: torch.Generator
     matcher: LLMatcher | None
+    odds_of: tuple[str, ...]
     output: list[int] = field(default_factory=list)
+    logprobs: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Generator:
@@ -99,7 +102,8 @@ class Generator:
                 raise InputError(f"the local model cannot follow this schema ({matcher.get_error()}). Simplify it.")
         seed = zlib.crc32(text.encode()) + request.repeat
         prompt = self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
-        return _Sequence(position, prompt, cap, request.temperature or 0, torch.Generator().manual_seed(seed), matcher)
+        random = torch.Generator().manual_seed(seed)
+        return _Sequence(position, prompt, cap, request.temperature or 0, random, matcher, request.odds_of)
 
     def _shared_prefix(self, prompts: list[list[int]], cap: int) -> tuple[int, Any]:
         columns = zip(*(prompt[:-1] for prompt in prompts), strict=False)
@@ -158,16 +162,25 @@ class Generator:
         else:
             token = int(logits.argmax())
         sequence.output.append(token)
+        if sequence.odds_of:
+            sequence.logprobs.append(self._logprobs(token, logits))
         ended = token in self._ends or (matcher and (not matcher.consume_token(token) or matcher.is_stopped()))
         if not ended and len(sequence.output) < sequence.cap:
             return None
         text = self._tokenizer.decode(sequence.output, skip_special_tokens=True)
         usage = Usage(len(sequence.prompt), len(sequence.output))
-        return (
-            Reply("ok", text, None, usage)
-            if ended
-            else Reply("truncated", text, truncation_reason(sequence.cap), usage)
+        if not ended:
+            return Reply("truncated", text, truncation_reason(sequence.cap), usage)
+        return Reply("ok", text, None, usage, odds=read_odds({"content": sequence.logprobs}, text, sequence.odds_of))
+
+    def _logprobs(self, token: int, logits: torch.Tensor) -> dict[str, Any]:
+        """As a server gives them."""
+        logprobs = logits.log_softmax(0)
+        chosen, *others = (
+            {"bytes": self._vocabulary.decode_bytes([each]), "logprob": float(logprobs[each])}
+            for each in (token, *logprobs.topk(ALTERNATIVES).indices.tolist())
         )
+        return chosen | {"top_logprobs": others}
 
 
 class RoomyLayer(DynamicLayer):

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ class LocalModel(Provider):
         super().__init__(settings)
         self._name = expand_home(self.model.removeprefix(PREFIX)).as_posix()
         self.identity["weights"] = _weights_mark(self._name)
+        self._gives_odds = settings.logprobs
         self._waiting: list[tuple[Request, int, asyncio.Future[Reply]]] = []
         self._generator: Generator | None = None
         self._worker: asyncio.Task[None] | None = None
@@ -46,7 +48,7 @@ class LocalModel(Provider):
 
     async def send(self, request: Request, cap: int) -> Reply | Fault:
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._waiting.append((request, cap, reply))
+        self._waiting.append((request if self._gives_odds else replace(request, odds_of=()), cap, reply))
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return await reply

@@ -1,21 +1,25 @@
 """One prompt of a user's task, with its examples, schema and votes, and a chain of them under `steps`."""
 
 import json
-from dataclasses import replace
+from collections.abc import Sequence
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, PositiveInt, field_validator
 
-from labeler.engine.questions import Ask, Message, Outcome, Request
+from labeler.engine.images import Image
+from labeler.engine.questions import Ask, Message, Request
+from labeler.tasks.confidence import Confidence
 from labeler.tasks.own.examples import example_messages
-from labeler.tasks.own.votes import Ballot, Majority
+from labeler.tasks.own.images import Detail, Images, require_fit
+from labeler.tasks.own.votes import VOTING_TEMPERATURE, Ballot, Majority
 from labeler.tasks.replies.schema import load_schema
 from labeler.tasks.replies.schema_parts import resolved, types_of
 from labeler.tasks.replies.stand_ins import made_up
 from labeler.tasks.task import Options
-from labeler.tasks.templates.template import Template
+from labeler.tasks.templates.template import RowError, Template
 from labelwright.errors import InputError
 from labelwright.schemas.common import Row
 from labelwright.settings import Settings, Temperature
@@ -24,8 +28,6 @@ from labelwright.terminal import notice, warn
 
 # Some servers ignore `response_format`, so the prompt states the shape too.
 _SHAPE = "Answer with JSON that follows this JSON Schema, and nothing else:\n"
-# Votes at temperature 0 repeat each other. At 1 they sample the model's own doubt.
-_VOTING_TEMPERATURE = 1.0
 
 
 class StepKeys(Section):
@@ -33,6 +35,8 @@ class StepKeys(Section):
     user: str | None = Field(None, min_length=1)
     reply_schema: dict[str, Any] | str | type[BaseModel] | None = Field(None, alias="schema")
     examples: list[dict[str, Any]] | None = None
+    images: list[str] | None = Field(None, min_length=1)
+    image_detail: Detail = "high"
     votes: PositiveInt = 1
     vote_on: list[str] | None = None
     temperature: Temperature | None = 0
@@ -45,7 +49,7 @@ class StepKeys(Section):
             raise ValueError("must be a JSON Schema, such as {enum: [positive, negative]}, and not a list")
         return schema
 
-    @field_validator("vote_on", mode="before")
+    @field_validator("vote_on", "images", mode="before")
     @classmethod
     def _one_or_many(cls, names: Any) -> Any:
         return [names] if isinstance(names, str) else names
@@ -61,7 +65,7 @@ class Step:
         self.keys, self.where = keys, where
         self._system = self._template(keys.system or "", f"{where}, `system`")
         self._user = self._template(keys.user, f"{where}, `user`")
-        self.is_constant = self._user.constant is not None and self._system.constant is not None
+        self.is_constant = self._user.constant is not None and self._system.constant is not None and not keys.images
         self.uses = [*self._system.uses, *self._user.uses]
         self.reads_cells = self._system.reads_cells or self._user.reads_cells
         self.schema = self._load_schema(keys.reply_schema, folder, where)
@@ -70,10 +74,34 @@ class Step:
             self._shape = ("\n\n" if keys.system else "") + _SHAPE + json.dumps(self.schema.sent, ensure_ascii=False)
         self._own_text = f"{keys.system or ''}{self._shape}{keys.user}"
         self._stand_in = cache(lambda: made_up(self.schema.shape(), keys.max_tokens))
-        self._examples = example_messages(keys.examples or [], self._user, self.schema, where)
+        self._images: Images | None = None
+        self._example_images: list[Image] = []
+        asked = copy(self._user)
+        if keys.images:  # An example's images set it apart, even if the text is always the same.
+            asked.constant = None
+        self._examples = example_messages(keys.examples or [], asked, self.schema, where)
+        self.confidence = Confidence(self.schema.shape())
         self._fixed_opening = None if self._system.constant is None else self._opening({})
         self.ballot = Ballot(self.schema.shape(), keys.vote_on, where) if keys.votes > 1 or keys.vote_on else None
-        self._later_temperature = keys.temperature if "temperature" in keys.model_fields_set else _VOTING_TEMPERATURE
+        self._later_temperature = keys.temperature if "temperature" in keys.model_fields_set else VOTING_TEMPERATURE
+
+    def find_images(self, model: str, folders: Sequence[Path], own_folder: Path) -> None:
+        """The rows' files are in `folders`, and the examples' are beside the task. With no `folders`, none is read."""
+        if not (columns := self.keys.images):
+            return
+        self._images = Images(columns, self.keys.image_detail, model, folders)
+        beside = Images(columns, self.keys.image_detail, model, [own_folder] if folders else [])
+        for number, example in enumerate(self.keys.examples or ()):
+            try:
+                images = beside.of(given if isinstance(given := example.get("input"), dict) else example)
+                self._example_images += images
+                require_fit(self._example_images)
+            except RowError as error:
+                raise InputError(f"{self.where}, example {number + 1}: {error}.") from None
+            self._examples[2 * number]["images"] = " ".join(image.mark for image in images)
+
+    def images_of(self, row: Row) -> list[Image]:
+        return self._images.of(row) if self._images else []
 
     def explain_votes(self) -> None:
         if self.keys.votes == 1 or not self.ballot:
@@ -96,10 +124,15 @@ class Step:
         system = self._system.render(fields) + self._shape
         return [{"role": "system", "content": system}, *self._examples] if system else self._examples
 
-    def request(self, fields: Row) -> Request:
+    def request(self, fields: Row, row: Row) -> Request:
         question = {"role": "user", "content": self._user.render(fields)}
         opening = self._opening(fields) if self._fixed_opening is None else self._fixed_opening
         keys = self.keys
+        images: tuple[Image, ...] = ()
+        if self._images:
+            own = self.images_of(row)
+            question["images"] = " ".join(image.mark for image in own)
+            require_fit(images := (*self._example_images, *own))
         return Request(
             [*opening, question],
             self.schema.sent,
@@ -107,23 +140,15 @@ class Step:
             keys.max_tokens,
             stand_in=self._stand_in,
             template=self._own_text,
-            is_repeated=keys.votes > 1,
+            odds_of=self.confidence.fields,
+            images=images,
         )
 
     async def vote(self, request: Request, row: Row, ask: Ask) -> Majority:
-        """The first vote is the request of a run with no votes, and no vote depends on how many follow it.
-
-        They go one after another: rows keep the provider busy, and it can cache the prompt.
-        """
         assert self.ballot
-        check = self.schema.check_for(row)
-        votes: list[Outcome] = [await ask(request, check)]
-        for repeat in range(1, self.keys.votes):
-            if votes[0].status == "too_long":  # The same prompt cannot fit the next time.
-                votes.append(votes[0])
-            else:
-                votes.append(await ask(replace(request, repeat=repeat, temperature=self._later_temperature), check))
-        return self.ballot.count(votes)
+        return await self.ballot.held(
+            self.keys.votes, request, self.schema.check_for(row), ask, self._later_temperature
+        )
 
 
 class _NamedStep(StepKeys):
@@ -132,10 +157,11 @@ class _NamedStep(StepKeys):
 
 class OwnOptions(Options, StepKeys):
     steps: list[_NamedStep] | None = Field(None, min_length=1)
+    pairwise: list[str] | None = Field(None, min_length=2, max_length=2)
 
 
 def chain_of(make: type[Step], file: OwnOptions, folder: Path, where: str, settings: Settings) -> dict[str, Step]:
-    for key in ("system", "user", "reply_schema", "examples"):
+    for key in ("system", "user", "reply_schema", "examples", "images"):
         if getattr(file, key) is not None:
             raise InputError(f"{where}: beside `steps`, `{key.removeprefix('reply_')}` is unused. Move it into a step.")
     steps: dict[str, Step] = {}
@@ -143,7 +169,7 @@ def chain_of(make: type[Step], file: OwnOptions, folder: Path, where: str, setti
     for keys in file.steps:
         if keys.name in steps:
             raise InputError(f"{where}: two steps are called {keys.name}. Rename one.")
-        shared = [key for key in ("temperature", "max_tokens") if key not in keys.model_fields_set]
+        shared = [key for key in ("temperature", "max_tokens", "image_detail") if key not in keys.model_fields_set]
         shared += ["max_tokens"] if settings.llm.max_tokens else []
         shared += ["votes", "vote_on"] if keys is file.steps[-1] else []
         own = keys.model_copy(update={key: getattr(file, key) for key in shared if key in file.model_fields_set})

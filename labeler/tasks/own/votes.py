@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from labeler.engine.questions import Outcome
+from labeler.engine.questions import Ask, Check, Outcome, Request
 from labeler.tasks.replies.schema import as_json
 from labeler.tasks.replies.schema_parts import choices_of, resolved, types_of
 from labelwright.errors import InputError
-from labelwright.schemas.common import Schema
+from labelwright.schemas.common import Row, Schema
+from labelwright.schemas.label_line import from_leaves
 
 Path = tuple[str, ...]
+
+# Votes at temperature 0 repeat each other. At 1 they sample the model's own doubt.
+VOTING_TEMPERATURE = 1.0
 
 _WIDEST_SCALE = 10
 _MOST_LEVELS = 6
@@ -24,6 +28,20 @@ class Majority:
     outcome: Outcome
     confidence: float | None
     counts: dict[str, Any]
+    # The share of the votes that gave each field the value that it has in `outcome`.
+    by_field: dict[str, float] = field(default_factory=dict)
+
+    def keys(self) -> Row:
+        """For the row's line. One field's share would only repeat `confidence`."""
+        by_field = {"field_confidence": self.by_field} if len(self.by_field) > 1 else {}
+        return {"confidence": self.confidence, **by_field, "votes": self.counts}
+
+
+def as_vote(request: Request, number: int, later_temperature: float | None) -> Request:
+    """The first vote is the request of a run with no votes, and no vote depends on how many follow it."""
+    if not number:
+        return replace(request, is_repeated=True)
+    return replace(request, is_repeated=True, repeat=number, temperature=later_temperature, odds_of=())
 
 
 class Ballot:
@@ -32,6 +50,7 @@ class Ballot:
     def __init__(self, shape: Schema, named: Sequence[str] | None, where: str) -> None:
         self._root = shape
         leaves = dict(self._leaves(shape, ()))
+        closed = self.labels = {path: part for path, part in leaves.items() if self._is_closed(part, 0)}
         if named:
             self.fields: dict[Path, Schema] = {}
             for name in named:
@@ -40,11 +59,16 @@ class Ballot:
                     raise InputError(f"{where}: `vote_on` names '{name}', but the schema's fields are: {known}.")
                 self.fields |= found
         else:
-            closed = {path: part for path, part in leaves.items() if self._is_closed(part, 0)}
             whole_numbers = {path: part for path, part in leaves.items() if "integer" in types_of(part)}
             self.fields = closed or whole_numbers or leaves
         self.ignored = [".".join(path) for path in leaves if path not in self.fields]
         self.compares_free_text = len(leaves) > 1 and not (named or closed or whole_numbers)
+
+    @classmethod
+    def exact(cls, names: Sequence[str]) -> "Ballot":
+        """Of outputs that have no schema: those fields must be equal, or else the whole output."""
+        leaves: list[tuple[list[str], Schema]] = [(["properties", name], {"enum": []}) for name in names]
+        return cls(from_leaves(leaves), names, "")
 
     def _leaves(self, part: Any, path: Path) -> Iterator[tuple[Path, Schema]]:
         part = resolved(part, self._root)
@@ -52,7 +76,8 @@ class Ballot:
             yield path, part
             return
         for name, child in part["properties"].items():
-            yield from self._leaves(child, (*path, name))
+            if not (isinstance(child, dict) and child.get("readOnly")):  # A quote's offsets follow from it.
+                yield from self._leaves(child, (*path, name))
 
     def _is_closed(self, part: Any, level: int) -> bool:
         """Whether it has a few possible values, and more than one."""
@@ -82,10 +107,25 @@ class Ballot:
         agreed = answers[answer]
         is_tie = list(answers.values()).count(agreed) > 1
         counts = {"for": agreed, "against": len(valid) - agreed, "failed": failed, "tie": is_tie}
-        return Majority(winner, agreed / len(votes), counts)
+        outputs, by_field = [as_json(vote.value) for vote in (winner, *(vote for _, vote in valid))], {}
+        for path, part in (self.labels | self.fields).items():
+            given, *values = (self._comparable(value_at(output, path), part) for output in outputs)
+            by_field[".".join(path)] = round(values.count(given) / len(votes), 4)
+        return Majority(winner, agreed / len(votes), counts, by_field)
 
     def _answer(self, value: Any) -> tuple[Hashable, ...]:
-        return tuple(self._comparable(_at(value, path), part) for path, part in self.fields.items())
+        return tuple(self._comparable(value_at(value, path), part) for path, part in self.fields.items())
+
+    async def held(self, votes: int, request: Request, check: Check, ask: Ask, later: float | None) -> Majority:
+        """`later` is the temperature after the first vote.
+
+        They go one after another: rows keep the provider busy, and it can cache the prompt.
+        """
+        outcomes = [await ask(as_vote(request, 0, later), check)]
+        for number in range(1, votes):
+            is_hopeless = outcomes[0].status == "too_long"  # The same prompt cannot fit the next time.
+            outcomes.append(outcomes[0] if is_hopeless else await ask(as_vote(request, number, later), check))
+        return self.count(outcomes)
 
     def _comparable(self, value: Any, part: Schema) -> Hashable:
         if isinstance(value, dict):
@@ -104,7 +144,7 @@ def _is_under(path: Path, name: str) -> bool:
     return f"{'.'.join(path)}.".startswith(f"{name}.")
 
 
-def _at(value: Any, path: Path) -> Any:
+def value_at(value: Any, path: Path) -> Any:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
