@@ -3,11 +3,11 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from operator import itemgetter
+from statistics import NormalDist
 from typing import Any
 
 Interval = tuple[float, float]
@@ -18,6 +18,7 @@ Value = Callable[[Sequence[float]], float | None]
 _GRID = 6
 _FEWEST_UNITS = 10
 _MOST_BLOCKS = 1000
+_DRAWS_AT_ONCE = 100
 _MOST_UNDEFINED_SHARE = 0.025
 
 
@@ -28,6 +29,34 @@ def exact_interval(hits: float, count: float, confidence: float = 0.95) -> Inter
     tail, misses = (1 - confidence) / 2, count - hits
     low = float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0
     return low, float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0
+
+
+def percent_interval(units: Mapping[Unit, int], value: Value, weight: float = 1) -> Interval | None:
+    """For a percentage that is made of summed counts, from how many units have each. Undefined where it is.
+
+    This is Korn and Graubard's: Clopper and Pearson's interval, for as many independent trials as would vary as much.
+    For plain right-or-wrong rows that is their number. `weight` is what a unit is worth.
+    """
+    from scipy.special import stdtrit
+
+    total = total_of(units)
+    if not units or (found := value(total)) is None:
+        return None
+    # A unit with nothing to get right or wrong is no trial.
+    count = sum(times for unit, times in units.items() if value(unit) is not None)
+    share, trials = min(1, max(0, found / 100)), float(count)
+    if not units.keys() <= {(0, 1), (1, 1)} and count > 1:
+        without = [(value([a - b for a, b in zip(total, unit, strict=True)]), times) for unit, times in units.items()]
+        jackknife = sum(times * ((found if other is None else other) - found) ** 2 for other, times in without) / 1e4
+        # A few units can be alike by luck, so none counts for more than its own items.
+        trials = min(share * (1 - share) / jackknife, max(count, *total)) if jackknife > 1e-12 else count
+        trials *= (NormalDist().inv_cdf(0.975) / float(stdtrit(count - 1, 0.975))) ** 2
+    low, high = exact_interval(share * trials * weight, trials * weight)
+    return min(found, 100 * low), max(found, 100 * high)
+
+
+def total_of(units: Mapping[Unit, int]) -> Unit:
+    return _sum([tuple(times * count for count in unit) for unit, times in units.items()])
 
 
 def joint_interval(figure: Callable[[Sequence[float]], float], shares: Sequence[tuple[float, Interval]]) -> Interval:
@@ -81,8 +110,11 @@ class Lead:
         return "B" if low > 0 else "A" if high < 0 else None
 
 
-def lead_of(units: Sequence[Unit], value: Value, draws: int = 2000) -> Lead:
-    """How far one run leads another, with a 95% interval from a bootstrap that keeps a unit's results together."""
+def lead_of(units: Sequence[Unit], value: Value, draws: int = 2000, comparisons: int = 1) -> Lead:
+    """How far one run leads another, with a 95% interval from a bootstrap that keeps a unit's results together.
+
+    Among several `comparisons` it is widened by Bonferroni's rule, so that all of them hold together 95 times in 100.
+    """
     if not units:
         return Lead(None, None, problem="nothing has a right answer in both runs")
     units, half = sorted(units), len(units[0]) // 2  # Sorted, so that the order of rows changes nothing.
@@ -108,15 +140,27 @@ def lead_of(units: Sequence[Unit], value: Value, draws: int = 2000) -> Lead:
     widest = max(unequal, key=sway)
     chance = random.Random(0)
     blocks = _blocks([*units, widest, widest[half:] + widest[:half]], chance)
-    columns, positions = list(zip(*blocks, strict=True)), range(len(blocks))
-    picks = (itemgetter(*chance.choices(positions, k=len(blocks))) for _ in range(draws))
-    drawn = (difference([sum(pick(column)) for column in columns]) for pick in picks)
-    leads = sorted(lead for lead in drawn if lead is not None)
+    leads = sorted(lead for lead in map(difference, _resampled(blocks, draws, chance)) if lead is not None)
     if len(leads) < (1 - _MOST_UNDEFINED_SHARE) * draws:
         return Lead(a, b, problem="the score rests on too few of them")
     tail = int(0.025 * len(leads))
-    low, high = (round(end, 12) + 0.0 for end in (min(leads[tail], b - a), max(leads[-1 - tail], b - a)))
+    # The draws are too few to show tails that thin, so the ends move out as a normal curve's would.
+    wider = NormalDist().inv_cdf(0.025 / comparisons) / NormalDist().inv_cdf(0.025)
+    reaches = min(leads[tail] - (b - a), 0), max(leads[-1 - tail] - (b - a), 0)
+    low, high = (round(b - a + wider * reach, 12) + 0.0 for reach in reaches)
     return Lead(a, b, (low, high))
+
+
+def _resampled(blocks: list[Unit], draws: int, chance: random.Random) -> Iterator[list[float]]:
+    """The sums of each draw. numpy goes on with `chance`'s own stream, which no release of either changes."""
+    import numpy as np
+
+    *words, place = chance.getstate()[1]
+    stream, columns = np.random.RandomState(), np.array(blocks, dtype=float).T.copy()
+    stream.set_state(("MT19937", np.array(words, dtype=np.uint32), place, 0, 0.0))
+    for start in range(0, draws, _DRAWS_AT_ONCE):
+        picks = (stream.random_sample((min(_DRAWS_AT_ONCE, draws - start), len(blocks))) * len(blocks)).astype(int)
+        yield from np.transpose([column[picks].sum(axis=1) for column in columns]).tolist()
 
 
 def _blocks(units: list[Unit], chance: random.Random) -> list[Unit]:

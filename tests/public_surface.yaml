@@ -60,9 +60,10 @@ commands:
     --step=synth, --step=turns, --step=judge, --messages, --system X, --user X, --assistant X]
   labeler purge: [--config X, 1. JOB, --checkpoints X, --older-than/--older_than X, --dry-run/--dry_run]
   labeler review: [--config X, 1. LABELS (required), --reviews X, --encoding X, --examples X, --host X, --port X]
-  labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X,
+  labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X, --gold-field/--gold_field X, --field X,
     --labelled-by/--labelled_by/--labeled-by/--labeled_by X, --encoding X, --json]
-  labeler compare: [--config X, 1. A (required), 2. B (required), --field X, --gold-field/--gold_field X, --score X,
+  labeler compare: [--config X, 1. A (required), 2. B (required), 3. MORE, --html X, --field X,
+    --gold-field/--gold_field X, --score X,
     --score=grammar, --score=netconfig, --group-field/--group_field X, --encoding X, --json]
   labeler score: [--config X, 1. TASK (required), TASK=grammar, TASK=netconfig, 2. LABELS (required), --encoding X,
     --json]
@@ -221,10 +222,16 @@ service:
   GET /jobs/{job_id}/audit: [query reviews, gives 200 Audit, gives 4XX Problem]
   GET /jobs/{job_id}/examples: [gives 200, gives 4XX Problem]
   a line of results: [cursor, row, id, input, status, output]
-  Agreement: [field (required), sampled (required), share (required)]
+  Agreement: [field (required), sampled (required), share (required), kappa (required), confusions (required)]
+  Confusion: [right (required), judged (required), rows (required)]
+  SpanFigures: [field (required), type (required), gold (required), given (required), right (required), f1 (required),
+    precision (required), recall (required)]
+  WrongRow: [id (required), text (required), mistakes (required)]
+  Mistake: [field (required), judged (required), right (required)]
+  Quoting: [column (required), text_key (required), type_key, types, others]
   Audit: [source (required), source=reviews, source=gold, by (required), rows (required), duplicates (required),
     sampled (required), skipped (required), uncounted (required), meaning (required), slices (required),
-    reviewers (required), notes (required), warnings (required)]
+    reviewers (required), notes (required), warnings (required), wrong (required), wrong_rows (required)]
   ReviewerPair: [between (required), is_blind (required), rows (required), fields (required)]
   SameAnswers: [field (required), same (required), rows (required), share (required), kappa (required)]
   Found: [total (required), hits (required), labels (required)]
@@ -239,7 +246,7 @@ service:
     tab, seen]
   Estimate: [value (required), low (required), high (required)]
   Field: [name (required), path (required), kind (required), kind=flag, kind=choice, kind=set, kind=number, kind=text,
-    kind=json, options, added, is_open, nullable, omitted_when_null, title, description]
+    kind=json, options, added, is_open, nullable, omitted_when_null, title, description, quoting]
   Ground: [title (required), text (required)]
   Health: [status (required), status=ok]
   JobList: [jobs (required), total (required)]
@@ -257,7 +264,7 @@ service:
   Shown: [key (required), title (required), blocks (required), judged (required), grounds (required), doubts (required),
     review (required), reviews (required), labelled_by (required), labelled_by=judge, labelled_by=student]
   Slice: [name (required), title (required), rows (required), failed (required), sampled (required), labels (required),
-    agreement (required)]
+    agreement (required), spans (required)]
   Spend: [usd (required), unconfirmed_usd (required), calls (required), unpriced_calls (required),
     input_tokens (required), output_tokens (required)]
   Problem: [error (required)]

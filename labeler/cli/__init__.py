@@ -170,7 +170,7 @@ def _add_job_commands(labeler: Program) -> None:
 
 def _add_review_commands(labeler: Program) -> None:
     review = labeler.add("review", "check and correct a judge's labels on a page, by keyboard")
-    audit = labeler.add("audit", "print a judge's precision, recall, kappa and corrected rates")
+    audit = labeler.add("audit", "print a judge's precision, recall, kappa and wrong rows")
     answers = audit.add_mutually_exclusive_group()
     for command, flags in ((review, review), (audit, answers)):
         command.add_argument("path", type=user_path, metavar="LABELS", help=_LABELS)
@@ -179,22 +179,27 @@ def _add_review_commands(labeler: Program) -> None:
     add_file(review, "examples", "open no page; write few-shot examples here")
     _add_address(review, port=0)
     add_file(answers, "gold", "right answers to a random sample of the rows")
+    add_flag(answers, "gold_field", "the column of LABELS that holds the right answer", metavar="NAME")
+    field = "the output field that --gold-field answers, if that is unclear; may be repeated"
+    add_flag(audit, "field", field, action="append", default=[], metavar="NAME")
     add_labelled_by(audit, "the gold labels")
     add_encoding(audit, of="the gold file, or else of LABELS")
     _add_json(audit)
 
 
 def _add_scoring_commands(labeler: Program) -> None:
-    compare = labeler.add("compare", "show what flipped between two runs, and whether a lead is noise")
+    compare = labeler.add("compare", "rank runs by score and cost, and show the rows that changed")
     compare.add_argument("a", type=user_path, metavar="A", help=_LABELS)
     compare.add_argument("b", type=user_path, metavar="B", help="another, over the same rows")
+    compare.add_argument("more", nargs="*", default=[], type=user_path, metavar="MORE", help="any number of others")
     field = "an output field to compare; may be repeated (default: all)"
     add_flag(compare, "field", field, action="append", default=[], metavar="NAME")
     right_answers = compare.add_mutually_exclusive_group()
     add_flag(right_answers, "gold_field", "the input field that holds the right answer", metavar="NAME")
     add_flag(right_answers, "score", f"use the score of {' or '.join(SCORED)}", choices=SCORED, metavar="TASK")
     add_group_field(compare, default="source_id or session_id")
-    add_encoding(compare, of="A and B")
+    add_encoding(compare, of="the runs")
+    add_file(compare, "html", "also write the comparison as one page")
     _add_json(compare)
 
     score = labeler.add("score", "score the output of a built-in task against its right answers")

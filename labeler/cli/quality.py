@@ -4,13 +4,16 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from labeler.quality.audit.figures import audit, in_words
-from labeler.quality.audit.gold import gold_sample
+from labeler.quality.audit.figures import audit
+from labeler.quality.audit.gold import column_sample, gold_sample
+from labeler.quality.audit.mistakes import wrong_rows
+from labeler.quality.audit.wording import in_words
 from labeler.quality.compare.agreement import Figures
-from labeler.quality.compare.comparison import compare
+from labeler.quality.compare.comparison import compare, measures_of
+from labeler.quality.compare.page import write_comparison
 from labeler.quality.compare.runs import Run
 from labeler.quality.compare.wording import in_words as comparison_in_words
 from labeler.quality.labels import Labels, overwritten
@@ -51,19 +54,28 @@ def run_review(arguments: Namespace, settings: Settings) -> None:
 
 
 def run_audit(arguments: Namespace, settings: Settings) -> None:
-    if arguments.gold:
+    if arguments.field and not arguments.gold_field:
+        raise InputError("--field is for --gold-field. A gold file names its fields in its columns.")
+    if arguments.gold_field:
+        labels = Labels(arguments.path, arguments.encoding)
+        sample = column_sample(labels, arguments.gold_field, arguments.field, arguments.labelled_by)
+    elif arguments.gold:
         is_one_file = arguments.gold.resolve() == arguments.path.resolve()
         labels = Labels(arguments.path, arguments.encoding if is_one_file else None)
         sample = gold_sample(labels, arguments.gold, arguments.encoding, arguments.labelled_by)
     elif arguments.labelled_by:
-        raise InputError("--labelled-by is for --gold. Each review records who made it.")
+        raise InputError("--labelled-by is for --gold and --gold-field. Each review records who made it.")
     elif arguments.reviews and not arguments.reviews.exists():
         raise InputError(f"{arguments.reviews} does not exist. Check --reviews.")
     else:
         labels = Labels(arguments.path, arguments.encoding)
         sample = reviewed_sample(labels, labels.reviews(_store(arguments), is_chosen=bool(arguments.reviews)))
     figures = audit(labels, sample)
-    print(figures.model_dump_json(indent=1) if arguments.json else in_words(figures))
+    if arguments.json:
+        wrong = (row.model_dump() for row in wrong_rows(labels, sample))
+        sys.stdout.writelines(_as_json(figures.model_dump(mode="json"), wrong_rows=wrong))
+    else:
+        print(in_words(figures))
 
 
 def _store(arguments: Namespace) -> Path:
@@ -86,28 +98,45 @@ def _export(labels: Labels, reviews: Reviews, output: Path) -> None:
 
 
 def run_compare(arguments: Namespace, settings: Settings) -> None:
-    a, b = Run(arguments.a, arguments.encoding), Run(arguments.b, arguments.encoding)
-    kind = arguments.score or next((kind for kind in SCORED if kind in (a.kind, b.kind)), None)
-    figures = compare(a, b, arguments.field, arguments.gold_field, arguments.group_field, kind)
-    if arguments.score and not figures["scores"]:
-        raise InputError(f"--score {arguments.score}: no row has a right answer to score against. Leave it out.")
-    for run in (run for run in (a, b) if run.is_overwritten and figures["scores"]):
+    # A pattern such as labels*.jsonl also finds their reviews.
+    paths = [path for path in (arguments.a, arguments.b, *arguments.more) if not path.name.endswith(SUFFIX)]
+    if len(paths) < 2:
+        raise InputError(f"a file that ends in {SUFFIX} holds reviews. Give two runs, or use `labeler audit`.")
+    if arguments.html and arguments.html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html {arguments.html}: the name of a page ends in .html. Change it.")
+    runs = [Run(path, arguments.encoding) for path in paths]
+    kind = arguments.score or next((kind for kind in SCORED if any(run.record.kind == kind for run in runs)), None)
+    measures = measures_of(runs[0], kind)
+    for run in (run for run in runs if run.is_overwritten):
         if arguments.score or arguments.gold_field:
             raise overwritten(run.name)
-        warn(f"No score is given: {overwritten(run.name)}")
-        figures["scores"] = []
+        if measures:
+            warn(f"No score is given: {overwritten(run.name)}")
+        measures = []
+    figures = compare(runs, arguments.field, arguments.gold_field, arguments.group_field, measures)
+    if arguments.score and not figures["scores"]:
+        raise InputError(f"--score {arguments.score}: no row has a right answer to score against. Leave it out.")
+    if arguments.html:
+        with replacing(arguments.html, "compare", paths):
+            write_comparison(arguments.html, figures)
     if arguments.json:
-        sys.stdout.writelines(_as_json(figures))
+        sys.stdout.writelines(_as_json(figures, failures=figures["failures"], flips=figures["flips"]))
     else:
         print(comparison_in_words(figures))
+    if arguments.html:
+        notice(f"The same as a page: {arguments.html}")
 
 
-def _as_json(figures: Figures) -> Iterator[str]:
-    """The flips may be most of both runs, so they are written one by one."""
-    yield json.dumps(figures | {"flips": []}, ensure_ascii=False, indent=1).removesuffix("]\n}")
-    for number, flip in enumerate(figures["flips"]):
-        yield f"{',' * bool(number)}\n  {json.dumps(flip, ensure_ascii=False)}"
-    yield "\n ]\n}\n"
+def _as_json(figures: Figures, **lists: Iterable[Figures]) -> Iterator[str]:
+    """The `lists` may hold most rows, so their items are written one by one."""
+    head = {name: value for name, value in figures.items() if name not in lists}
+    yield json.dumps(head, ensure_ascii=False, indent=1).removesuffix("\n}")
+    for name, items in lists.items():
+        yield f',\n "{name}": ['
+        for number, item in enumerate(items):
+            yield f"{',' * bool(number)}\n  {json.dumps(item, ensure_ascii=False)}"
+        yield "\n ]"
+    yield "\n}\n"
 
 
 def run_score(arguments: Namespace, settings: Settings) -> None:

@@ -1,14 +1,18 @@
 """The fields of a judge's output and how each is answered."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import getitem
 from typing import Any, Literal
 from unicodedata import normalize
 
 import pydantic
 
+from labeler.quality.spans import Quoting
 from labeler.quality.values import as_text, loosely, spelled
+from labeler.tasks.replies.spans import OFFSETS
 from labelwright.errors import InputError
-from labelwright.schemas.label_line import from_leaves
+from labelwright.schemas.label_line import LabelLine, from_leaves
 
 Kind = Literal["flag", "choice", "set", "number", "text", "json"]
 Keys = tuple[str, ...]
@@ -36,7 +40,11 @@ class Field(pydantic.BaseModel):
     omitted_when_null: bool = False
     title: str = ""
     description: str = ""
+    # Set if it holds spans.
+    quoting: Quoting | None = None
     holds_lists: bool = pydantic.Field(default=False, exclude=True)
+    # The column that a lone text quotes. Its offsets stand beside it, and are no fields.
+    quotes: str | None = pydantic.Field(default=None, exclude=True)
     is_required: bool = pydantic.Field(default=True, exclude=True)
     # Where it stands in an output.
     place: int = pydantic.Field(default=0, exclude=True)
@@ -53,11 +61,19 @@ class Field(pydantic.BaseModel):
     def agrees(self, first: Any, second: Any) -> bool:
         """Whether two outputs hold the same answer here. Text is taken exactly, since a task may correct its case."""
         a, b = self.value_in(first, None), self.value_in(second, None)
+        if self.quoting:
+            return self.quoting.spans(a).keys() == self.quoting.spans(b).keys()
         if self.kind == "json":
             return loosely(a) == loosely(b)
         if self.kind == "text":
             return normalize("NFC", as_text(a)).strip() == normalize("NFC", as_text(b)).strip()
         return spelled(a) == spelled(b)
+
+    def as_asked(self, value: Any) -> Any:
+        """As the model would write it: offsets are worked out for it."""
+        if not (self.quoting and isinstance(value, list)):
+            return value
+        return [{key: cell for key, cell in item.items() if key not in OFFSETS} for item in value]
 
     def marks(self, value: Any) -> set[str]:
         """The yes-or-no labels that a value stands for."""
@@ -117,6 +133,26 @@ def output_of(values: Iterable[tuple[Field, Any]]) -> Any:
     """With its fields in the task's order, which a model follows: a reason before a label is thought out first."""
     in_order = sorted(values, key=lambda pair: pair[0].place)
     return from_leaves((("output", *field.path), value) for field, value in in_order).get("output")
+
+
+def anchored(output: Any, fields: Iterable[Field], line: LabelLine) -> Any:
+    """A reviewer's answer, with each quote checked against the row and given its offsets."""
+    root, judged = {"": output}, {"": line.label}
+    for field in (field for field in fields if field.quoting or field.quotes):
+        *outer, key = "", *field.path
+        holder, is_kept = reduce(getitem, outer, root), field.value_in(output) == field.value_in(line.label)
+        if field.quoting and holder[key] and not is_kept:
+            text = field.quoting.source(line.input)
+            holder[key] = field.quoting.placed(holder[key], text, [field.value_in(line.label, None)])
+        elif field.quotes:
+            quoting, found = Quoting(column=field.quotes, text_key=key), {}
+            if is_kept:
+                found = reduce(getitem, outer, judged)
+            elif holder[key]:
+                [found] = quoting.placed(holder[key], quoting.source(line.input))
+                holder[key] = found[key]
+            holder |= {name: found.get(name) for name in OFFSETS}
+    return root[""]
 
 
 def sort_of(value: Any) -> Kind:

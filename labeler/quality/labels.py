@@ -4,7 +4,7 @@ import hashlib
 import heapq
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +26,7 @@ from labelwright.labels.spool import Spool
 from labelwright.outputs.provenance import provenance_of, sources_of
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import LabelLine
+from labelwright.tables.names import folded
 
 # Stored reviews follow this order, so it must never change.
 _SEED = "labelwright audit 1"
@@ -61,6 +62,8 @@ class Labels:
         self.path, self.encoding, self.provenance = path, encoding, provenance_of(path)
         self.adapter, self._line_of = Adapter(), LabelLine.of
         self.inputs: dict[str, None] = {}
+        # The columns that a user put beside the run's.
+        self.added: dict[str, None] = {}
         self._start: list[str] = []
         self._moves: dict[tuple[Path, frozenset[str]], list[Entry]] = {}
         self._firsts, self._twins = Spool[_Kept](), Spool[_Kept]()
@@ -180,6 +183,8 @@ class Labels:
     def _add(self, line: LabelLine, is_test: bool, survey: Survey) -> None:
         if not line.input.keys() <= self.inputs.keys():
             self.inputs.update(dict.fromkeys(line.input))
+        if line.extra:
+            self.added.update(dict.fromkeys(line.added))
         is_first = (key := row_key(line.input)) not in self._firsts
         (self._firsts if is_first else self._twins).add((key, line.record(), is_test), key)
         if is_first and (label := line.label) is not None:
@@ -199,6 +204,13 @@ def overwritten(path: Path | str) -> InputError:
         f"{path} was edited after it was written, and labels that were changed there would count as the judge's. "
         "Write the judge's own to another file with `labeler export`, and score that. This one can be its --gold."
     )
+
+
+def text_of(row: Row, shown_columns: Iterable[str] | None) -> str:
+    """What a row is known by: the longest of the cells that the model read, or else of all."""
+    shown = set(map(folded, shown_columns or ()))
+    texts = {name: as_text(cell) for name, cell in row.items() if name != "id"}
+    return max([text for name, text in texts.items() if folded(name) in shown] or texts.values(), key=len, default="")
 
 
 def _adapter_of(line: LabelLine, kind: str | None) -> Adapter:

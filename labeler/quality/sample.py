@@ -93,7 +93,7 @@ def few_shot(labels: Labels, reviews: Reviews) -> FewShot:
         reviewed += [row] if row.key in answers else []
     for row in reviewed:
         output = overlaid(judged := row.line.label, answers[row.key].output)
-        values = [(each, each.value_in(output)) for each in labels.fields]
+        values = [(each, each.as_asked(each.value_in(output))) for each in labels.fields]
         is_stale = _keeps_stale_text(labels.fields, judged, output)
         reasons = {
             "in the audit": row.key in in_audit,

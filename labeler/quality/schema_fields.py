@@ -1,12 +1,14 @@
 """What a task's schema says of each field of its output: its kind and its values. No label is read here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from math import ceil, floor
 from typing import Any
 
 from labeler.quality.fields import Field, Keys, Kind
+from labeler.quality.spans import Quoting
 from labeler.tasks.replies.schema_parts import Schema, alternatives, choices_of, resolved, types_of
+from labeler.tasks.replies.spans import OFFSETS, span_fields
 from labelwright.labels.adapter import Adapter
 from labelwright.outputs.provenance import Provenance
 from labelwright.tables.names import folded
@@ -28,13 +30,20 @@ def recorded_schema(record: Provenance, adapter: Adapter) -> Schema | None:
 
 def fields_of(schema: Schema | None) -> list[Field]:
     """In the schema's order. A field `is_open` where the schema does not say whether it holds labels, or which."""
-    parts = islice(_parts(schema, schema, ()), MOST_FIELDS + 1) if schema else ()
+    parts = list(islice(_parts(schema, schema, ()), MOST_FIELDS + 1)) if schema else []
     fields = [field_of(path, part, schema or {}, is_required) for path, part, is_required in parts]
+    _note_quotes(fields, {path: part for path, part, _ in parts}, schema or {})
+    fields = [field for field in fields if not is_offset(field.path, fields)]
     # Whoever lists one field's labels would have listed this one's, had it any.
     if any(field.kind in ("choice", "set") and field.options for field in fields):
         for field in fields:
             field.is_open &= field.kind not in ("text", "number")
     return fields
+
+
+def is_offset(path: Keys, fields: Iterable[Field]) -> bool:
+    """Whether it is the start or the end of a lone quote."""
+    return bool(path) and path[-1] in OFFSETS and any(each.quotes and each.path[:-1] == path[:-1] for each in fields)
 
 
 def field_of(path: Keys, part: Schema, root: Schema, is_required: bool = True) -> Field:
@@ -54,6 +63,25 @@ def field_of(path: Keys, part: Schema, root: Schema, is_required: bool = True) -
         description=str(part.get("description", "")),
         holds_lists="array" in types_of(spec),
     )
+
+
+def _note_quotes(fields: list[Field], specs: dict[Keys, Schema], root: Schema) -> None:
+    """A list of objects with one quote each holds spans. Quotes that lie deeper are edited and compared as JSON."""
+    quoted = span_fields(root)
+    for field in fields:
+        if lone := next((each for each in quoted if (*each.path, each.quote) == field.path), None):
+            field.quotes, field.is_open = lone.column, False
+        keys = resolved(resolved(specs[field.path], root).get("items"), root).get("properties") or {}
+        if len(own := [each for each in quoted if each.path == field.path and each.quote in keys]) == 1:
+            [span] = own
+            others = (key for key in keys if key not in (span.quote, span.type, *OFFSETS))
+            field.quoting = Quoting(
+                column=span.column,
+                text_key=span.quote,
+                type_key=span.type,
+                types=list(span.types),
+                others={key: "string" in types_of(resolved(keys[key], root)) for key in others},
+            )
 
 
 def _parts(part: Any, root: Schema, path: Keys, is_required: bool = True) -> Iterator[tuple[Keys, Schema, bool]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from labeler.quality.fields import Field, Keys, Kind, distinct, sort_of
-from labeler.quality.schema_fields import MOST_FIELDS, WIDEST_SCALE, field_of, fields_of
+from labeler.quality.schema_fields import MOST_FIELDS, WIDEST_SCALE, field_of, fields_of, is_offset
 from labeler.quality.values import as_text, looks_like_labels
 from labelwright.schemas.common import Schema
 
@@ -80,7 +80,7 @@ class Survey:
             for field in fields_of(schema)
             if not field.is_required or any(field.path == seen[: len(field.path)] for seen in self._found)
         }
-        paths = [*declared, *(path for path in self._found if path not in declared)]
+        paths = [*declared, *(p for p in self._found if p not in declared and not is_offset(p, declared.values()))]
         if len(paths) > MOST_FIELDS or (len(paths) > 1 and () in paths):
             return [Field(name="output", path=(), kind="json")]
         # An object that is null in some rows is one field.

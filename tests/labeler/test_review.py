@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from labelwright.labels.reader import read_reviewed
+from tests.labeler import test_spans
 from tests.review import CLEAN, Page, entry, line, moods, turn, viewing
 from tests.workspace import read_jsonl, wait_until, write_jsonl
 
@@ -417,3 +418,37 @@ def test_reviews_that_an_edit_has_detached_are_counted_aloud(viewer, ws):
     exported = ws.labeler("review", viewer.labels, "--examples", "examples.jsonl")
     for said in (*(viewer.get(route)["warnings"][0] for route in ("queue", "audit")), exported.err):
         assert "match no row here, and so are not used: 2 of 3" in said
+
+
+def test_spans_are_marked_and_edited_at_offsets_that_count_code_points(page, viewer):
+    viewer.record(output_schema=test_spans.SCHEMA)
+    text, (hilton, paris, seoul) = test_spans.TEXT, test_spans.RIGHT
+    page.open([line(text, {"entities": [test_spans.span(2, 11, "PER"), test_spans.span(16, 21, "PER"), seoul]})])
+    assert page.texts(".block mark") == ["Parisians", "Paris", "서울"]
+    page.click(".spans li button")
+    page.js(
+        "const [, mark, rest] = document.querySelector('.block p').childNodes;"
+        "getSelection().setBaseAndExtent(mark.firstChild, 0, rest, 8)"
+    )
+    wait_until(lambda: page.js("return document.querySelector('.spans + input').value") == "Paris Hilton")
+    page.press("1")
+    page.press(f"eparis{ENTER}2")
+    assert (page.texts(".block mark"), page.texts(".block p")) == (["Paris Hilton", "Paris", "서울"], [text])
+    page.press(ENTER)
+    assert viewer.stored()[-1]["output"] == {"entities": [hilton, paris, seoul]}
+    page.go("figures")
+    page.wait(".slice tbody th", "entities: LOC")
+
+
+def test_a_reviewers_quote_must_be_in_the_row_and_is_given_its_offsets(viewer):
+    schema = test_spans.SCHEMA["properties"] | {"first": test_spans.ENTITY}
+    viewer.record(output_schema={"properties": schema})
+    viewer.show([row := line(test_spans.TEXT, {"entities": [], "first": test_spans.HILTON})])
+    assert {field["name"] for field in viewer.get("queue")["fields"]} == {"entities", "first.text", "first.type"}
+    seoul = {"text": "서울", "type": "LOC"}
+    status, said, _ = viewer.call(
+        "/jobs/local/reviews", entry(row, {"entities": [], "first": seoul | {"text": "Rome"}})
+    )
+    assert (status, "is not in text" in said) == (422, True)
+    viewer.post(entry(row, {"entities": [seoul], "first": seoul}))
+    assert viewer.stored()[-1]["output"] == {"entities": [test_spans.SEOUL], "first": test_spans.SEOUL}

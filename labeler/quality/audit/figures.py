@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 from pydantic import BaseModel
 
-from labeler.quality.audit.estimates import Estimate
+from labeler.quality.audit.mistakes import WrongRow, wrong_rows
 from labeler.quality.audit.reviewers import ReviewerPair, reviewer_pairs
 from labeler.quality.audit.tally import Slice, Tally, in_whole_dialogues, sign_of_picking
 from labeler.quality.fields import ABSENT
 from labeler.quality.labels import Labels, overwritten
 from labeler.quality.sample import UNRECORDED, Sample, counted_as
+from labeler.quality.values import as_text
 from labelwright.labels.adapter import Part
-from labelwright.terminal import table
 
+_MOST_WRONG_ROWS = 20
 _LABELLERS = {True: ("student", "Of those, labelled by the student"), False: ("llm", "Of those, labelled by the LLM")}
 
 
@@ -33,6 +35,9 @@ class Audit(BaseModel):
     reviewers: list[ReviewerPair]
     notes: list[str]
     warnings: list[str]
+    # How many sampled rows the judge got wrong, and the first of them.
+    wrong: int
+    wrong_rows: list[WrongRow]
 
 
 def audit(labels: Labels, sample: Sample) -> Audit:
@@ -67,6 +72,8 @@ def audit(labels: Labels, sample: Sample) -> Audit:
         reviewers=reviewer_pairs(sample.shared, sample.fields),
         notes=list(_notes(labels, sample, slices)),
         warnings=[*warnings, *_warnings(sample)],
+        wrong=sum(tally.wrong for tally in tallies.values()),
+        wrong_rows=list(islice(wrong_rows(labels, sample), _MOST_WRONG_ROWS)),
     )
 
 
@@ -113,6 +120,9 @@ def _warnings(sample: Sample) -> Iterator[str]:
         for field in sample.fields:
             if (value := field.value_in(answer)) is ABSENT:
                 lacking[field.name] += 1
+            elif (quoting := field.quoting) and quoting.types:
+                kinds = {span.type for span in quoting.spans(value)} - set(map(as_text, quoting.types))
+                strange |= {f"{field.name}: {kind}" for kind in kinds}
             elif field.kind in ("choice", "set") and value is not None and value not in field.options:
                 strange |= field.marks([item for item in field.items(value) if item not in field.options])
     for name, count in lacking.items():
@@ -120,50 +130,3 @@ def _warnings(sample: Sample) -> Iterator[str]:
         yield f"{counted_as(count, noun)} without {name}, and in none of its figures."
     if strange:
         yield f"The judge never gave {', '.join(map(repr, sorted(strange)[:5]))}. Check the spelling, and the task."
-
-
-def in_words(audit: Audit) -> str:
-    if not audit.sampled:
-        parts = [f"{audit.meaning} Start with `labeler review`, or give --gold FILE."]
-    else:
-        key = "Brackets hold 95% intervals. The corrected rate allows for the judge's errors."
-        parts = [audit.meaning, *map(_slice, audit.slices), key]
-    parts += map(_pair, audit.reviewers)
-    notes = [*audit.notes, *(f"Careful: {warning}" for warning in audit.warnings)]
-    text = "\n\n".join(filter(None, [*parts, "\n".join(notes)]))
-    # A label's text must not drive the terminal.
-    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
-
-
-def _slice(part: Slice) -> str:
-    lines = [f"{part.title} ({part.sampled:,} sampled of {part.rows:,})"]
-    if not part.sampled:
-        return lines[0]
-    if labels := [label for label in part.labels if label.sampled]:
-        rows: list[list[object]] = [
-            ["label", "positives", "precision", "recall", "kappa", "judge's rate", "corrected rate"]
-        ]
-        for label in labels:
-            figures = map(_figure, (label.precision, label.recall, label.kappa))
-            rates = f"{label.judge_rate:.1%}", _percent(label.rate)
-            rows.append([label.name, f"{label.positives}/{label.sampled}", *figures, *rates])
-        lines.append(table(rows))
-    lines += [f"  {each.field}: the same in {_percent(each.share)} of rows" for each in part.agreement if each.sampled]
-    return "\n".join(lines)
-
-
-def _pair(pair: ReviewerPair) -> str:
-    how = "neither saw the other's answer" if pair.is_blind else "one may have seen the other's answer"
-    lines = [f"Between {' and '.join(pair.between)}, where {how}. These rows are no random sample."]
-    for each in (each for each in pair.fields if each.rows):
-        kappa = "" if each.kappa is None else f", kappa {each.kappa:z.2f}"
-        lines.append(f"  {each.field}: the same in {each.same:,} of {each.rows:,}, {_percent(each.share)}{kappa}")
-    return "\n".join(lines)
-
-
-def _figure(estimate: Estimate | None) -> str:
-    return "{value:z.2f} ({low:z.2f} to {high:z.2f})".format(**dict(estimate)) if estimate else "undefined"
-
-
-def _percent(estimate: Estimate | None) -> str:
-    return "{value:.1%} ({low:.1%} to {high:.1%})".format(**dict(estimate)) if estimate else "undefined"

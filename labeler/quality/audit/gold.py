@@ -1,6 +1,6 @@
-"""A file of right answers, as a sample of the judge's rows."""
+"""A file or a column of right answers, as a sample of the judge's rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,10 @@ from labeler.quality.audit.gold_cells import answer_of, how_to_say_nothing, is_e
 from labeler.quality.audit.gold_rows import Finder, GoldRow
 from labeler.quality.fields import ABSENT, Field
 from labeler.quality.gold_check import GoldCheck
+from labeler.quality.gold_column import GoldColumn, under
 from labeler.quality.labels import Labels
 from labeler.quality.sample import UNRECORDED, Sample, counted_as, without_free_text
-from labeler.quality.values import looks_like_json
+from labeler.quality.values import as_text, looks_like_json
 from labelwright.errors import InputError
 from labelwright.labels.lines import leaves, line_of
 from labelwright.labels.spool import Spool
@@ -24,11 +25,38 @@ _MOST_UNMATCHED_SHARE = 0.2
 def gold_sample(labels: Labels, path: Path, encoding: str | None, labelled_by: str | None) -> Sample:
     finder = Finder(labels)
     file = _File(labels, path, encoding, finder.columns)
-    reading = _Reading(labels, file, labelled_by)
+    reading = _FileReading(labels, file, labelled_by)
     for gold in finder.found(file.records):
         reading.add(gold)
     reading.require_sound(finder)
     return reading.sample
+
+
+def column_sample(labels: Labels, name: str, chosen: Sequence[str], labelled_by: str | None) -> Sample:
+    """`chosen` are the fields that the column may answer. A row whose cell is empty is not in the sample."""
+    names = [field.name for field in labels.fields]
+    if unknown := next((prefix for prefix in chosen if not under(names, prefix)), None):
+        raise InputError(f"--field {unknown} is not in the output, which has: {', '.join(names)}.")
+    wanted = {name for prefix in chosen for name in under(names, prefix)} or set(names)
+    column = GoldColumn(name, labels.inputs, labels.added, [field for field in labels.fields if field.name in wanted])
+    answered = {field.name for _, line in labels.lines() for field, _ in column.answers(line)}
+    column.require_answers()
+    reading = _Reading(labels, [field for field in labels.fields if field.name in answered])
+    sample = reading.sample
+    for key, line in labels.lines():
+        cells, where = {field.name: cell for field, cell in column.answers(line)}, f"row {as_text(line.id)}"
+        if not cells:
+            reading.first_blank = reading.first_blank or f"{column.flag}, {where}"
+        elif key in labels.example_keys:
+            sample.examples += 1
+        else:
+            filled = [(field, cells.get(field.name, ABSENT)) for field in sample.fields]
+            where = f"{column.flag}, {where}"
+            sample.by[labelled_by or UNRECORDED] += reading.add_answer(key, answer_of(filled, where, line, {}), where)
+    sample.warnings += column.leak(labels.provenance.shown_columns, str(labels.path))
+    reading.require_answers(column.flag, "every answer is empty")
+    reading.require_checks(column.flag)
+    return sample
 
 
 class _File:
@@ -70,14 +98,50 @@ class _File:
 
 
 class _Reading:
+    """Gathers the answers, and refuses what would give figures that look like a result."""
+
+    def __init__(self, labels: Labels, fields: list[Field]) -> None:
+        self._labels, self.sample, self.first_blank = labels, Sample("gold", fields), ""
+        options = (f.quoting.types if f.quoting else f.options if f.kind != "flag" else () for f in fields)
+        self._checks = [(field, GoldCheck(field.name, each)) for field, each in zip(fields, options, strict=True)]
+
+    def add_answer(self, key: str, answer: Any, where: str) -> bool:
+        """False if the row has it already."""
+        if other := self.sample.answers.get(key):
+            if not all(field.agrees(answer, other[0]) for field in self.sample.fields):
+                raise InputError(f"{where} and {other[1]} give one row two different answers. Keep one.")
+            return False
+        self.sample.answers.add((answer, where), key)
+        for field, check in self._checks:
+            if field.quoting:
+                check.add([span.type for span in field.quoting.spans(field.value_in(answer, None))], [])
+                continue
+            # Any other kind of field was given its shape when its cell was read.
+            label = self._labels[key].line.label if field.kind == "json" and not check.shapes_match else None
+            judged = ABSENT if label is None else field.value_in(label)
+            check.add(field.value_in(answer), [] if judged is ABSENT else [judged])
+        return True
+
+    def require_answers(self, gold: str, problem: str) -> None:
+        sample, says_nothing = self.sample, any(check.says_nothing for _, check in self._checks)
+        if self.first_blank and not says_nothing and all(map(how_to_say_nothing, sample.fields)):
+            raise InputError(
+                f"{self.first_blank}: {sample.fields[0].name} is empty, which may or may not be an answer. "
+                f"{how_to_say_nothing(sample.fields[0])}: other empty cells then count as skipped. Or remove the row."
+            )
+        if not sample.answers:
+            problem = "the judge was shown its rows as examples" if sample.examples else problem
+            raise InputError(f"{gold}: {problem}. Give rows of the same input, each with its right answer.")
+
+    def require_checks(self, gold: str) -> None:
+        for _, check in self._checks:
+            check.require(gold)
+
+
+class _FileReading(_Reading):
     def __init__(self, labels: Labels, file: _File, labelled_by: str | None) -> None:
-        self._labels, self._file, self._labelled_by = labels, file, labelled_by
-        self.sample = Sample("gold", without_free_text(file.fields) if file.is_output else file.fields)
-        self._checks = [
-            (field, GoldCheck(field.name, field.options if field.kind != "flag" else ()))
-            for field in self.sample.fields
-        ]
-        self._first_unmatched = self._first_blank = ""
+        super().__init__(labels, without_free_text(file.fields) if file.is_output else file.fields)
+        self._file, self._labelled_by, self._first_unmatched = file, labelled_by, ""
         self._unmatched = self._without_id = self._marked = 0
         self._is_changed = False
 
@@ -94,12 +158,14 @@ class _Reading:
         elif gold.key in self._labels.example_keys:
             sample.examples += is_answered
         elif is_answered:
-            self._add_answer(gold, gold.key, answer_of(cells, gold.where))
+            line = self._labels[gold.key].line if any(field.quoting for field, _ in cells) else None
+            if self.add_answer(gold.key, answer := answer_of(cells, gold.where, line, gold.input), gold.where):
+                self._credit(gold, gold.key, answer)
         elif is_failure and self._labels[gold.key].line.label is None:
             sample.unanswered.add(gold.key)
         else:
             sample.skipped += 1
-            self._first_blank = self._first_blank or ("" if is_failure else gold.where)
+            self.first_blank = self.first_blank or ("" if is_failure else gold.where)
 
     def _is_failure(self, record: Row, cells: list[tuple[Field, Any]]) -> bool:
         """Whether it is the line of a row that failed, and nobody has answered. A task may fall back on its input."""
@@ -108,41 +174,20 @@ class _Reading:
         given = [value for _, value in leaves(record["input"])] if is_line(record) else []
         return all(is_empty(cell) or (field.kind == "text" and cell in given) for field, cell in cells)
 
-    def _add_answer(self, gold: GoldRow, key: str, answer: Any) -> None:
+    def _credit(self, gold: GoldRow, key: str, answer: Any) -> None:
         sample = self.sample
-        if other := sample.answers.get(key):
-            if not all(field.agrees(answer, other[0]) for field in sample.fields):
-                raise InputError(f"{gold.where} and {other[1]} give one row two different answers. Keep one.")
-            return
-        sample.answers.add((answer, gold.where), key)
         line = line_of(gold.record) if self._file.is_output else None
         review, model = line and line.review, line and self._labels.adapter.judge_of(line)
         sample.by[self._labelled_by or (review.by if review else f"a model ({model})" if model else UNRECORDED)] += 1
         self._marked += bool(review)
         if self._file.is_output and not (self._is_changed or review):
             self._is_changed = not all(field.agrees(self._labels[key].line.label, answer) for field in sample.fields)
-        for field, check in self._checks:
-            # Any other kind of field was given its shape when its cell was read.
-            label = self._labels[key].line.label if field.kind == "json" and not check.shapes_match else None
-            judged = ABSENT if label is None else field.value_in(label)
-            check.add(field.value_in(answer), [] if judged is ABSENT else [judged])
 
     def require_sound(self, finder: Finder) -> None:
-        """Refuses what would give figures that look like a result."""
-        sample, path = self.sample, self._file.path
-        says_nothing = any(check.says_nothing for _, check in self._checks)
-        if self._first_blank and not says_nothing and all(map(how_to_say_nothing, sample.fields)):
-            raise InputError(
-                f"{self._first_blank}: {sample.fields[0].name} is empty, which may or may not be an answer. "
-                f"{how_to_say_nothing(sample.fields[0])}: other empty cells then count as skipped. Or remove the row."
-            )
-        if not sample.answers:
-            problem = "no row is among the labels" if self._unmatched else "every answer is empty"
-            problem = "the judge was shown its rows as examples" if sample.examples else problem
-            raise InputError(f"{path}: {problem}. Give rows of the same input, each with its right answer.")
+        sample, path = self.sample, str(self._file.path)
+        self.require_answers(path, "no row is among the labels" if self._unmatched else "every answer is empty")
         self._require_other_answers()
-        for _, check in self._checks:
-            check.require(str(path))
+        self.require_checks(path)
         if self._unmatched:
             self._account_for_unmatched(finder)
         if finder.by_id_alone:

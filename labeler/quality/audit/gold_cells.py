@@ -10,7 +10,7 @@ from labeler.quality.values import NO, NOTHING, YES, as_list, as_text, is_blank,
 from labelwright.errors import InputError
 from labelwright.labels.lines import line_of
 from labelwright.schemas.common import Row
-from labelwright.schemas.label_line import RUN_KEYS, is_line
+from labelwright.schemas.label_line import RUN_KEYS, LabelLine, is_line
 from labelwright.tables.names import folded
 
 _OUTPUTS = ("output", "labels")
@@ -48,12 +48,22 @@ def is_empty(cell: Any) -> bool:
     return cell is ABSENT or is_blank(cell)
 
 
-def answer_of(cells: Iterable[tuple[Field, Any]], where: str) -> Any:
-    """An output that holds the row's answers. Some cell must be filled."""
+def answer_of(cells: Iterable[tuple[Field, Any]], where: str, line: LabelLine | None, own: Row) -> Any:
+    """An output that holds the row's answers. Some cell must be filled.
+
+    Spans are looked up in the judge's `line`, of whose input the gold may have its `own` copy.
+    """
     values = []
     for field, cell in cells:
         if not is_empty(cell):
-            values.append((field, _typed(field, cell, where)))
+            value = _typed(field, cell, where)
+            if value and line and (quoting := field.quoting):
+                judged = [field.value_in(line.label, None)]
+                try:
+                    value = quoting.placed(value, quoting.source(line.input), judged, quoting.source(own))
+                except InputError as error:
+                    raise InputError(f"{where}: in {field.name}, {error}") from None
+            values.append((field, value))
         elif field.nullable:
             values.append((field, None))
         elif field.kind not in ("text", "number"):

@@ -8,21 +8,33 @@ from typing import Any
 from pydantic import BaseModel
 
 from labeler.quality.audit.estimates import Estimate, LabelFigures, Said, label_figures, share_of
+from labeler.quality.audit.mistakes import wrong_fields
+from labeler.quality.audit.span_tally import SpanFigures, SpanTally
 from labeler.quality.fields import ABSENT, Field
 from labeler.quality.labels import JudgedRow
 from labeler.quality.sample import Sample
+from labeler.quality.values import spelled
 from labelwright.labels.adapter import Part
-from labelwright.statistics import exact_interval
+from labelwright.statistics import exact_interval, kappa_of
 
 _SURE = 0.999
+_MOST_CONFUSIONS = 10
+
+
+class Confusion(BaseModel):
+    right: str
+    judged: str
+    rows: int
 
 
 class Agreement(BaseModel):
-    """How often the judge gave exactly the reviewer's value."""
+    """How often the judge gave exactly the reviewer's value. Only a choice has `kappa` and `confusions`."""
 
     field: str
     sampled: int
     share: Estimate | None
+    kappa: float | None
+    confusions: list[Confusion]
 
 
 class Slice(BaseModel):
@@ -33,6 +45,7 @@ class Slice(BaseModel):
     sampled: int
     labels: list[LabelFigures]
     agreement: list[Agreement]
+    spans: list[SpanFigures]
 
 
 class _Marks:
@@ -67,7 +80,7 @@ class Tally:
     """Of one part of the rows. With `any_label`, having any label at all is scored too, under that name."""
 
     def __init__(self, sample: Sample, any_label: str | None) -> None:
-        self.rows = self.answered = self._failed = 0
+        self.rows = self.answered = self.wrong = self._failed = 0
         # The sizes of the dialogues, in all rows and in the sample.
         self.dialogues, self.sampled_dialogues = Counter[str](), Counter[str]()
         self._sample, fields = sample, sample.fields
@@ -80,12 +93,16 @@ class Tally:
         if name := any_label:
             self._scored.insert(0, _Marks(fields, {name}, lambda output: {name for f in fields if f.marks_in(output)}))
         self._agreed = [(field, Counter[bool]()) for field in fields if field.kind != "flag"]
+        # Each pair of the right choice and the judge's, which is None if the row failed.
+        self._choices = {field.name: Counter[tuple[str, str | None]]() for field in fields}
+        self._spans = [SpanTally(field, field.quoting) for field in fields if field.quoting]
 
     def add(self, row: JudgedRow) -> None:
         output, (answer, _) = row.line.label, self._sample.answers.get(row.key) or (ABSENT, "")
         is_answered = answer is not ABSENT
         self.rows += 1
         self.answered += is_answered
+        self.wrong += is_answered and bool(wrong_fields(self._sample.fields, output, answer))
         self._failed += output is None
         if row.dialogues:
             self.dialogues[min(row.dialogues)] += 1
@@ -95,6 +112,11 @@ class Tally:
         for field, agreed in self._agreed if is_answered or row.key in self._sample.unanswered else ():
             if output is None or field.value_in(answer) is not ABSENT:
                 agreed[output is not None and field.agrees(output, answer)] += 1
+            if field.kind == "choice" and (right := field.value_in(answer)) is not ABSENT:
+                judged = None if output is None else spelled(field.value_in(output, None))
+                self._choices[field.name][spelled(right), judged] += 1
+        for spans in self._spans if is_answered else ():
+            spans.add(output, answer)
 
     def as_slice(self, part: Part, in_dialogues: bool) -> Slice:
         weight = _weight([self]) if in_dialogues else 1
@@ -105,10 +127,22 @@ class Tally:
             failed=self._failed,
             sampled=self.answered,
             labels=[label for marks in self._scored for label in marks.figures(self.rows, self._failed, weight)],
-            agreement=[
-                Agreement(field=field.name, sampled=same.total(), share=share_of(same[True], same.total(), weight))
-                for field, same in self._agreed
-            ],
+            agreement=[self._agreement(field.name, same, weight) for field, same in self._agreed],
+            spans=[figures for spans in self._spans for figures in spans.figures(weight)],
+        )
+
+    def _agreement(self, name: str, same: Counter[bool], weight: float) -> Agreement:
+        confusions = [
+            Confusion(right=right, judged=judged, rows=rows)
+            for (right, judged), rows in self._choices[name].most_common()
+            if judged is not None and judged != right
+        ]
+        return Agreement(
+            field=name,
+            sampled=same.total(),
+            share=share_of(same[True], same.total(), weight),
+            kappa=kappa_of(self._choices[name]),
+            confusions=confusions[:_MOST_CONFUSIONS],
         )
 
 

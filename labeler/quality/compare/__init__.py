@@ -1,1 +1,1 @@
-"""`labeler compare`: what changed between two runs, and whether one is better or only luckier."""
+"""`labeler compare`: what changed between runs, and whether one is better or only luckier."""

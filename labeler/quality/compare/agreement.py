@@ -1,13 +1,14 @@
-"""How far two runs agree, field by field, on the rows that both labelled."""
+"""How far the runs agree with the first, field by field, on the rows that all of them labelled."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from labeler.quality.compare.runs import Pair
+from labeler.quality import spans
+from labeler.quality.compare.runs import Lines, letter
 from labeler.quality.fields import Field
+from labeler.quality.gold_column import under
 from labeler.quality.values import looks_like_labels, parsed, spelled
 from labelwright.errors import InputError
 from labelwright.labels.lines import leaves
@@ -20,33 +21,42 @@ _MOST_VALUES = 2000
 _MOST_CHANGES = 10
 
 
-@dataclass
 class FieldAgreement:
-    """`table` counts each pair of A's value and B's, and is emptied once there are too many values for a label.
+    """`declared` is what the runs' schemas say of it. Only where they say nothing do its values decide what it is.
 
-    The `holds` flags speak of either run. Kappa says nothing about free text, so only a label has one.
-    `declared` is what the runs' schemas say of it. Only where they say nothing do its values decide what it is.
+    The `holds` flags speak of any run. Kappa says nothing about free text, so only a label has one.
     """
 
-    name: str
-    declared: list[Field] = field(default_factory=list)
-    rows: int = 0
-    flipped: int = 0
-    holds_lists: bool = False
-    holds_numbers: bool = False
-    holds_null: bool = False
-    table: Counter[tuple[str, str]] = field(default_factory=Counter)
-    values: set[str] = field(default_factory=set)
+    def __init__(self, name: str, declared: list[Field], runs: int) -> None:
+        self.name, self.declared = name, declared
+        self.quoting = next((each.quoting for each in reversed(declared) if each.quoting), None)
+        self.rows = self.flipped = 0
+        self.holds_lists = self.holds_numbers = self.holds_null = False
+        self.values: set[str] = set()
+        # For each later run: its flips, and each pair of A's value and its own, until there are too many for a label.
+        self._flips = [0] * (runs - 1)
+        self._tables = [Counter[tuple[str, str]]() for _ in range(runs - 1)]
 
-    def add(self, a: str, b: str, times: int = 1) -> None:
+    def spelled(self, value: Any, line: LabelLine) -> str:
+        if self.quoting:
+            return str(sorted(self.spans_in(value, line)))
+        return spelled(value)
+
+    def spans_in(self, value: Any, line: LabelLine) -> dict[spans.Span, str]:
+        assert self.quoting
+        return self.quoting.spans(value, self.quoting.source(line.input))
+
+    def add(self, values: Sequence[str], times: int = 1) -> None:
+        first, is_counted = values[0], len(self.values) <= _MOST_VALUES
         self.rows += times
-        self.flipped += times * (a != b)
-        self.holds_null |= not (a and b)
-        if len(self.values) > _MOST_VALUES:
-            self.table.clear()
-        else:
-            self.values.update((a, b))
-            self.table[a, b] += times
+        self.flipped += times * (values.count(first) < len(values))
+        self.holds_null |= "" in values
+        if is_counted:
+            self.values.update(values)
+        for place, value in enumerate(values[1:]):
+            self._flips[place] += times * (value != first)
+            if is_counted:
+                self._tables[place][first, value] += times
 
     @cached_property
     def is_label(self) -> bool:
@@ -58,6 +68,8 @@ class FieldAgreement:
 
     @property
     def labels(self) -> list[Any]:
+        if self.quoting:
+            return self.quoting.types
         values = sorted(self.values - {""}) if self.is_label else []
         allowed = [option for each in self.declared for option in each.options]
         return [*(parsed(value) if self.holds_lists else value for value in values), *allowed]
@@ -69,12 +81,17 @@ class FieldAgreement:
         return next((words for words in (("false", "true"), ("0", "1")) if values <= set(words)), None)
 
     def figures(self) -> Figures:
-        changes = Counter({(a, b): times for (a, b), times in self.table.items() if a != b and self.is_label})
+        later = {letter(place + 1): self._against_first(place) for place in range(len(self._flips))}
+        kind = "spans" if self.quoting else self.declared[-1].kind if self.declared else None
+        figures = {"is_label": self.is_label, "kind": kind, "flipped": self.flipped}
+        return figures | (later["B"] if len(later) == 1 else {}) | {"against_a": later}
+
+    def _against_first(self, place: int) -> Figures:
+        table = self._tables[place] if self.is_label else Counter()
+        changes = Counter({(a, b): times for (a, b), times in table.items() if a != b})
         return {
-            "is_label": self.is_label,
-            "kind": self.declared[-1].kind if self.declared else None,
-            "flipped": self.flipped,
-            "kappa": kappa_of(self.table) if self.is_label else None,
+            "flipped": self._flips[place],
+            "kappa": kappa_of(table),
             "changes": [{"a": a, "b": b, "rows": count} for (a, b), count in changes.most_common(_MOST_CHANGES)],
         }
 
@@ -87,33 +104,36 @@ def values_of(line: LabelLine) -> dict[str, Any]:
 
 
 def compare_fields(
-    pairs: Iterable[Pair], chosen: Sequence[str], declared: Sequence[Field]
+    rows: Iterable[Lines], runs: int, chosen: Sequence[str], declared: Sequence[Field]
 ) -> tuple[list[FieldAgreement], list[str], int]:
-    """The fields that both runs have, the names of those that only one has, and the number of pairs."""
+    """The fields that all runs have, the names of those that only some have, and the number of rows."""
     fields: dict[str, FieldAgreement] = {}
-    first, second, count = dict[str, None](), dict[str, None](), 0
-    for pair in pairs:
+    seen, count = [dict[str, Any]() for _ in range(runs)], 0
+    for lines in rows:
         count += 1
-        a, b = map(values_of, pair)
-        first.update(dict.fromkeys(a))
-        second.update(dict.fromkeys(b))
-        for name in a | b:
-            found = fields.get(name) or fields.setdefault(name, FieldAgreement(name))
-            found.add(spelled(a.get(name)), spelled(b.get(name)))
-            kinds = type(a.get(name)), type(b.get(name))
-            found.holds_lists |= list in kinds
-            found.holds_numbers |= int in kinds or float in kinds
-    names, lone = [name for name in first if name in second], sorted(first.keys() ^ second.keys())
+        outputs, anywhere = list(map(values_of, lines)), dict[str, Any]()
+        for names, output in zip(seen, outputs, strict=True):
+            names.update(output)
+            anywhere.update(output)
+        for name in anywhere:
+            if not (field := fields.get(name)):
+                field = fields[name] = FieldAgreement(name, [each for each in declared if each.name == name], runs)
+            values = [output.get(name) for output in outputs]
+            field.add(list(map(field.spelled, values, lines)))
+            kinds = set(map(type, values))
+            field.holds_lists |= list in kinds
+            field.holds_numbers |= int in kinds or float in kinds
+    shared = [name for name in seen[0] if all(name in names for names in seen)]
+    lone = sorted(fields.keys() - set(shared))
     if chosen and count:
-        names, lone = list(dict.fromkeys(name for prefix in chosen for name in _under(names, prefix))), []
-    for name in names:
-        fields[name].declared = [each for each in declared if each.name == name]
+        shared, lone = list(dict.fromkeys(name for prefix in chosen for name in _under(shared, prefix))), []
+    for name in shared:
         if absent := count - fields[name].rows:
-            fields[name].add("", "", absent)
-    return [fields[name] for name in names], lone, count
+            fields[name].add([""] * runs, absent)
+    return [fields[name] for name in shared], lone, count
 
 
 def _under(names: list[str], prefix: str) -> list[str]:
-    if not (found := [name for name in names if f"{name}.".startswith(prefix.removeprefix("output.") + ".")]):
-        raise InputError(f"--field {prefix} is not in both outputs. They share: {', '.join(names) or 'none'}.")
+    if not (found := under(names, prefix)):
+        raise InputError(f"--field {prefix} is not in every output. They share: {', '.join(names) or 'none'}.")
     return found

@@ -1,113 +1,99 @@
-"""`--gold-field`: each run's accuracy against right answers that its rows carry."""
+"""`--gold-field`: each run's score against right answers that its rows carry."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 from typing import Any
 
-from labeler.quality.compare.agreement import FieldAgreement, values_of
-from labeler.quality.compare.runs import Pair, Run
+from labeler.quality.compare.agreement import FieldAgreement, Figures, values_of
+from labeler.quality.compare.classes import Classes
+from labeler.quality.compare.runs import Lines, Run
+from labeler.quality.compare.scores import Marks
 from labeler.quality.gold_check import GoldCheck
-from labeler.quality.values import NO, NOTHING, YES, as_list, is_blank, looks_like_json, loosely, parsed
+from labeler.quality.gold_column import GoldColumn
+from labeler.quality.overlap import MEASURES, overlap
+from labeler.quality.spans import PLACEHOLDER
+from labeler.quality.values import NO, NOTHING, YES, as_list, as_text, is_blank, loosely, parsed
+from labeler.tasks.scoring import percent
 from labelwright.errors import InputError
-from labelwright.labels.lines import leaves
-from labelwright.schemas.label_line import LabelLine
-from labelwright.tables.names import folded
+from labelwright.statistics import Value
 
 
 class GoldField:
-    """A column that the user added to either run comes before an input field of that name, unless `input.` is given."""
+    """A failed row counts as wrong, or else a prompt could gain by failing on the hard rows."""
 
     def __init__(self, name: str, runs: Sequence[Run], fields: Sequence[FieldAgreement]) -> None:
-        self._flag, self._fields = f"--gold-field {name}", {field.name: field for field in fields}
-        self._name = name.removeprefix("input.")
-        self._is_named = lru_cache(maxsize=1024)(self._names_it)
-        self._known = list(dict.fromkeys(key for run in runs for key in (*run.inputs, *run.added)))
-        added = [key for run in runs for key in run.added if self._is_named(key) and name == self._name]
-        self._is_added = bool(added)
-        self._keys = list(dict.fromkeys(added or [key for run in runs for key in run.inputs if self._is_named(key)]))
-        self._targets: dict[str, FieldAgreement | None] = {}
+        inputs, added = ({key: None for run in runs for key in getattr(run, part)} for part in ("inputs", "added"))
+        self._column = GoldColumn(name, inputs, added, fields)
+        self._fields, self._runs = {field.name: field for field in fields}, len(runs)
+        self._checks, self._classes, self._blank = dict[str, GoldCheck](), dict[str, Classes](), 0
+        # The later run's answers may have been corrected, but a masked run's may have lost their words.
+        self._order = sorted(range(len(runs)), key=lambda place: (runs[place].record.is_masked, -place))
+        self.warnings = [each for run in runs for each in self._column.leak(run.record.shown_columns, run.name)]
+        self.measures: dict[str, Value] = {}
+        for field in fields:
+            named = {f"span {title}": value for title, value in MEASURES.items()} if field.quoting else {}
+            self.measures |= {f"{title} of {field.name}": v for title, v in (named or {"accuracy": percent}).items()}
 
-    def marked(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, dict[str, tuple[int, ...]]]]:
-        """Each pair with its counts for each answered field. The right answers are B's, being the later, or else A's.
+    def mark(self, lines: Lines) -> tuple[dict[str, Any], Marks]:
+        """A row's right answers by field, and its counts."""
+        cells = next(filter(None, (self._column.answers(lines[place]) for place in self._order)), [])
+        answers, marks = {}, Marks()
+        outputs = [values_of(line) if line.is_ok else None for line in lines]
+        for field, cell in cells:
+            if is_blank(cell) and not field.holds_null:  # Beside other answers, an empty one means null.
+                continue
+            if field.name not in self._checks:
+                self._checks[field.name] = GoldCheck(field.name, field.labels)
+                if field.is_label or field.quoting:
+                    self._classes[field.name] = Classes(field, self._runs)
+            answer = None if is_blank(cell) else self._typed(cell, field)
+            mark = self._mark_spans if field.quoting else self._mark
+            answers[field.name] = mark(field, answer, lines, outputs, marks)
+        self._blank += not answers
+        return answers, marks
 
-        A failed row counts as wrong, or else a prompt could gain by failing on the hard rows. At the end, it refuses
-        gold that gives no sound score.
-        """
-        checks, blank = dict[str, GoldCheck](), 0
-        for pair in pairs:
-            answers, counts = self._answers(pair[1]) or self._answers(pair[0]), dict[str, tuple[int, ...]]()
-            blank += not answers
-            given = [values_of(line) if line.is_ok else None for line in pair]
-            for name, answer in answers.items():
-                check = checks.get(name) or checks.setdefault(name, GoldCheck(name, self._fields[name].labels))
-                check.add(answer, [values.get(name) for values in given if values is not None])
-                a, b = (values is not None and loosely(values.get(name)) == loosely(answer) for values in given)
-                counts[name] = int(a), 1, int(b), 1
-            yield pair, counts
-        if not self._targets:
-            raise InputError(f"{self._flag}: no row's input has a value there. It has: {', '.join(self._known)}.")
-        if not checks:
-            raise InputError(f"{self._flag} holds none of the compared fields, which are: {', '.join(self._fields)}.")
-        for name, check in checks.items():
-            check.require(self._flag)
+    def _mark(self, field: FieldAgreement, answer: Any, _: Lines, outputs: list[Figures | None], marks: Marks) -> Any:
+        name, right = field.name, loosely(answer)
+        self._checks[name].add(answer, [output.get(name) for output in outputs if output is not None])
+        marks[f"accuracy of {name}"] = [(int(o is not None and loosely(o.get(name)) == right), 1) for o in outputs]
+        if classes := self._classes.get(name):
+            classes.add_labels(answer, outputs)
+        return answer
+
+    def _mark_spans(
+        self, field: FieldAgreement, answer: Any, lines: Lines, outputs: list[Figures | None], marks: Marks
+    ) -> Any:
+        quoting = field.quoting
+        assert quoting
+        values = [(output or {}).get(field.name) for output in outputs]
+        texts = [quoting.source(line.input) for line in lines]
+        # Where only some runs were masked, the offsets of all point into the text of the others.
+        own = min(texts, key=lambda text: bool(PLACEHOLDER.search(text)))
+        try:
+            placed = quoting.placed(answer, own, values)
+        except InputError as error:
+            raise InputError(f"{self._column.flag}: in row {as_text(lines[0].id)}, {error}") from None
+        right, given = quoting.spans(placed), list(map(quoting.spans, values, texts))
+        self._checks[field.name].add([span.type for span in right], [])
+        counts = [overlap(spans, right) for spans in given]
+        marks.update({f"span {title} of {field.name}": counts for title in MEASURES})
+        self._classes[field.name].add_spans(right, given)
+        return placed
+
+    def classes(self) -> Figures:
+        return {name: classes.figures() for name, classes in self._classes.items()}
+
+    def require_sound(self) -> None:
+        """Once every row is marked, refuses gold that gives no sound score."""
+        self._column.require_answers()
+        for name, check in self._checks.items():
+            check.require(self._column.flag)
             field = self._fields[name]
             nothing = "[]" if "[]" in field.values else NOTHING if field.holds_null else None
-            if blank and nothing and "" in self._targets and not check.says_nothing:
+            if self._blank and nothing and self._column.is_one_answer and not check.says_nothing:
                 raise InputError(
-                    f"{self._flag} is empty in {blank:,} rows, which may or may not be their answer. "
+                    f"{self._column.flag} is empty in {self._blank:,} rows, which may or may not be their answer. "
                     f"Write {nothing} where {name} should be empty: the other empty cells are then left out."
                 )
-
-    def _names_it(self, key: str) -> bool:
-        """The gold itself, a column under it, or an object around it."""
-        ours, theirs = f"{folded(self._name)}.", f"{folded(key)}."
-        return theirs.startswith(ours) or ours.startswith(theirs)
-
-    def _answers(self, line: LabelLine) -> dict[str, Any]:
-        """By output field. Beside other answers, an empty one means null, if a run ever gives that."""
-        cells = self._cells(line)
-        if all(map(is_blank, cells.values())):
-            return {}
-        answers = {}
-        for key, cell in cells.items():
-            if not key and is_blank(cell):
-                continue
-            if key not in self._targets:
-                self._targets[key] = self._target(key, cell)
-            if (field := self._targets[key]) and (not is_blank(cell) or field.holds_null):
-                answers[field.name] = None if is_blank(cell) else self._typed(cell, field)
-        return answers
-
-    def _cells(self, line: LabelLine) -> dict[str, Any]:
-        """By their names under the gold. A single answer has the empty name."""
-        scope, cells, depth = line.extra if self._is_added else line.input, {}, self._name.count(".") + 1
-        for key in self._keys:
-            cell = scope.get(key)
-            if isinstance(cell, str) and cell.lstrip().startswith("{"):
-                cell = parsed(cell)
-            if isinstance(cell, str) and looks_like_json(cell) and looks_like_json(parsed(cell)):
-                raise InputError(f"{self._flag}: in row {line.id}, {cell[:40]!r} is not valid JSON. Fix the cell.")
-            for name, value in leaves(cell, key):
-                if self._is_named(name) and name.count(".") + 1 >= depth:
-                    cells[".".join(name.split(".")[depth:])] = value
-        return cells
-
-    def _target(self, key: str, cell: Any) -> FieldAgreement | None:
-        by_name = {folded(name): field for name, field in self._fields.items()}
-        if key:
-            inside = [by_name[name] for name in by_name if name.partition(".")[2] == folded(key)]
-            found = by_name.get(folded(f"{self._name}.{key}")) or by_name.get(folded(key))
-            return found or (inside[0] if len(inside) == 1 else None)
-        fields = list(self._fields.values())
-        named = [by_name[name]] if (name := folded(self._name.rpartition(".")[2])) in by_name else []
-        lists = [field for field in fields if field.holds_lists and isinstance(parsed(cell), list)]
-        candidates = named or lists or [field for field in fields if field.is_label] or fields
-        if len(candidates) != 1:
-            raise InputError(
-                f"say with --field which output field {self._flag} is the answer to. "
-                f"There are: {', '.join(self._fields)}."
-            )
-        return candidates[0]
 
     def _typed(self, cell: Any, field: FieldAgreement) -> Any:
         word = loosely(cell)

@@ -13,7 +13,7 @@ from labelwright.terminal import one_line
 # Every text and setting that shapes a variant's replies, by its dotted name.
 Wording = dict[str, str]
 
-COST_TITLES = ["tokens in + out a row", "cost", "1,000 rows", "latency"]
+COST_TITLES = ["tokens in + out a row", "cost", "per 1,000 rows", "latency"]
 
 _MOST_KEPT = 50
 _MOST_DIFFERENCES = 2

@@ -5,7 +5,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from labeler.quality.fields import Field, output_of
+from labeler.quality.fields import Field, anchored, output_of
 from labeler.quality.labels import JudgedRow, Labels
 from labeler.quality.values import spelled
 from labelwright.errors import InputError
@@ -23,7 +23,7 @@ def checked(entry: Entry, labels: Labels, reviews: Reviews) -> Entry:
         if undone.tab not in (None, entry.tab):
             raise InputError("`undoes` names a review from another tab. Undo it there, or answer the row again.")
     if entry.action == "answer":
-        output = _output(entry.output, row.line.label, labels)
+        output = anchored(_output(entry.output, row.line.label, labels), labels.fields, row.line)
         entry = entry.model_copy(update={"output": output, "seen": entry.seen or []})
     if reviews.entries.get(entry.id, entry) != entry:
         raise InputError("another review has that `id`. Give each its own.")

@@ -2,16 +2,18 @@ import { h, kbd, language } from "../dom.js";
 import { areSame, follow, spelled, valueIn } from "./fields.js";
 import { finder } from "./finder.js";
 import { parse, stringify } from "../json.js";
+import { paint, SpanEditor } from "./spans.js";
 
 const KEYS = [..."123456789"];
 const LONGEST_PLAIN_LIST = 12;
 
 /** The form for one row. It opens with an `earlier` answer, or else with `judged`, which is null if the row failed. */
 export class Answer {
-  constructor(fields, { judged, labelled_by: labeller }, earlier) {
-    Object.assign(this, { judged, labeller, keyed: new Map() });
+  constructor(fields, { judged, labelled_by: labeller, blocks }, earlier) {
+    Object.assign(this, { judged, labeller, blocks, keyed: new Map(), editors: [] });
     this.controls = fields.map((field, position) => {
-      const make = { flag: this.flag, choice: this.options, set: this.options }[field.kind] ?? this.typed;
+      const makers = { flag: this.flag, choice: this.options, set: this.options };
+      const make = field.quoting ? this.spans : (makers[field.kind] ?? this.typed);
       const start = follow(field, earlier) === undefined ? judged : earlier;
       return { field, ...make.call(this, field, valueIn(field, start), `field-${position}`) };
     });
@@ -45,6 +47,31 @@ export class Answer {
       control.element.classList.toggle("stale", isCorrected && hasText && !isChanged);
     }
     return changed.length > 0;
+  }
+
+  /** `paragraphOf` gives the element that holds a block's text. */
+  showSpans(paragraphOf) {
+    for (const block of new Set(this.editors.map((editor) => editor.block))) {
+      const editors = this.editors.filter((editor) => editor.block === block);
+      const state = stringify(editors.map(({ spans }) => spans));
+      // Painting again would drop the selection.
+      if (editors[0].painted !== state) paint(paragraphOf(block), editors);
+      editors[0].painted = state;
+    }
+  }
+
+  /** If the quoted column is not shown as text, its spans are edited as JSON. */
+  spans(field, value) {
+    const keyed = new Map();
+    const editor = new SpanEditor(field, Array.isArray(value) ? value : null, this.blocks, (button) => {
+      const key = KEYS.find((each) => !this.keyed.has(each) && !keyed.has(each));
+      if (key) keyed.set(key, button);
+      return key;
+    });
+    if (!editor.block) return this.typed(field, value);
+    keyed.forEach((button, key) => this.keyed.set(key, button));
+    this.editors.push(editor);
+    return { element: editor.element, read: () => editor.read() };
   }
 
   freeKey() {

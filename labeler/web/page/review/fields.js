@@ -5,8 +5,17 @@ export const follow = (field, output) => field.path.reduce((value, key) => value
 export const valueIn = (field, output) => follow(field, output) ?? null;
 export const spelled = (value) => (value === null ? "(none)" : typeof value === "string" ? value : stringify(value));
 
+const isList = (field, value) => field.kind === "set" || Boolean(field.quoting && Array.isArray(value));
+
+function item({ quoting }, value) {
+  if (!quoting) return spelled(value);
+  const type = value?.[quoting.type_key];
+  return spelled(value?.[quoting.text_key] ?? null) + (type === undefined ? "" : ` (${spelled(type)})`);
+}
+
 export function areSame(field, a, b) {
-  const plain = (value) => stringify(field.kind === "set" ? (value ?? []).map(spelled).sort() : value);
+  const sorted = (item) => stringify(item?.constructor === Object ? Object.entries(item).sort() : item);
+  const plain = (value) => stringify(isList(field, value) ? (value ?? []).map(sorted).sort() : value);
   return plain(a) === plain(b);
 }
 
@@ -23,7 +32,7 @@ export function summary(fields, output) {
   const flags = shown.filter((field) => field.kind === "flag" && valueIn(field, output)).map(({ name }) => name);
   const lines = shown.filter((field) => field.kind !== "flag").map((field) => {
     const value = valueIn(field, output);
-    const text = field.kind === "set" ? (value ?? []).map(spelled).join(", ") || "(none)" : spelled(value);
+    const text = isList(field, value) ? (value ?? []).map((each) => item(field, each)).join(", ") || "(none)" : spelled(value);
     return shown.length > 1 ? `${field.name}: ${text}` : text;
   });
   return [flags.join(", "), ...lines].filter(Boolean).join("\n") || "None";

@@ -6,7 +6,7 @@ import { inFirstOrder } from "./fields.js";
 import { stringify } from "../json.js";
 import { listenForKeys } from "./keys.js";
 import { authorOf, reviewer, tab } from "./reviewer.js";
-import { otherReviews, passage, terms } from "./row.js";
+import { blockId, otherReviews, passage, terms } from "./row.js";
 
 // Nobody reads a row in less, so an answer that comes sooner is the second half of a double click or key press.
 const SETTLING_MS = 300;
@@ -21,6 +21,7 @@ export async function showReview(view, { id }, signal, source) {
   const review = (source.review = new Review(view, `jobs/${id}`, signal, source));
   signal.addEventListener("abort", () => review.giveBack());
   addEventListener("pagehide", () => review.giveBack(), { signal });
+  document.addEventListener("selectionchange", () => review.followSelection(), { signal });
   await review.load(source.next());
   if (signal.aborted) return;
   listenForKeys((name) => review.actionOf(name), signal);
@@ -146,7 +147,12 @@ class Review {
   refresh() {
     if (!this.row) return; // A field that is taken off the page still reports its last change.
     const isChanged = this.answer.markChanges();
+    this.answer.showSpans((block) => byId(blockId(this.row, block)));
     fill(byId("save").firstChild, this.row.judged === null ? "Save" : isChanged ? "Save correction" : "Accept");
+  }
+
+  followSelection() {
+    for (const editor of this.row ? this.answer.editors : []) editor.followSelection(byId(blockId(this.row, editor.block)));
   }
 
   /** Whatever comes while a row is on its way is dropped: it would answer a row that nobody has seen. */

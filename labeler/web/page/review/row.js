@@ -3,18 +3,21 @@ import { h, kbd, language } from "../dom.js";
 import { areSame, summary, valueIn, withoutFreeText } from "./fields.js";
 import { authorOf, tab } from "./reviewer.js";
 
+export const blockId = (row, block) => `block-${row.blocks.indexOf(block)}`;
+
 export function passage(row, back) {
-  const block = ({ title, place, parts }) =>
+  const block = ({ title, place, parts }, id) =>
     h("div", { className: `block ${place === "heading" ? "chat-name" : place}` }, h("h2", {}, title),
-      place !== "heading" && h("p", { dir: "auto", lang: language(parts.join("")) },
+      place !== "heading" && h("p", { id, dir: "auto", lang: language(parts.join("")) },
         parts.map((part, n) => (n % 2 ? h("mark", {}, part) : part))));
+  const shown = (each) => block(each, blockId(row, each));
   const unread = row.blocks.filter(({ place }) => place === "unread");
   return h("section", { className: "card passage", "aria-labelledby": "row-title" },
     h("div", { className: "heading" }, h("h1", { id: "row-title" }, row.title), back),
     h("div", { className: "blocks", tabIndex: 0, role: "group", "aria-label": "The row" },
-      row.blocks.filter((each) => !unread.includes(each)).map(block),
+      row.blocks.filter((each) => !unread.includes(each)).map(shown),
       unread.length > 0 && h("details", { id: "unread" },
-        h("summary", {}, `Other columns, which may give the answer away (${unread.length})`), unread.map(block))));
+        h("summary", {}, `Other columns, which may give the answer away (${unread.length})`), unread.map(shown))));
 }
 
 /** The row's answers and skips, and one that was just `undone`. `use` puts one into the form. */
