@@ -37,7 +37,7 @@ class CountingEqualRows(Sink):
 
     def finish(self, run: Run) -> None:
         self._sink.finish(run)
-        figures = self._pairs and self._pairs.win_rate()
+        figures = self._pairs and self._pairs.win_rate(run.tally.failed)
         self.note = "\n".join(filter(None, [figures and figures.in_words(), self._sharing()]))
 
     def _sharing(self) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_model
 
 from labeler.tasks import KINDS
+from labeler.tasks.own.pairwise import WinRate
 from labelwright.errors import InputError
 from labelwright.files import parse_json, parse_yaml, validated
 from labelwright.schemas.status import JobState
@@ -49,6 +50,7 @@ class _Shared(_Sampling):
     max_calls: _Count | None = None
     max_row_tokens: _Count | None = None
     mask: bool = Field(False, description="Mask personal details before a row is sent or stored.")
+    votes: int = Field(1, ge=1, le=25)
 
 
 class _Prompt(_Sampling):
@@ -58,6 +60,8 @@ class _Prompt(_Sampling):
     examples: list[dict[str, Any]] | None = Field(None, max_length=100)
     votes: int = Field(1, ge=1, le=25)
     vote_on: str | list[str] | None = None
+    images: str | list[str] | None = Field(None, description="Columns of http, https or data: URLs. No path is read.")
+    image_detail: Literal["low", "high"] = "high"
 
 
 class InlineStep(_Prompt):
@@ -68,6 +72,7 @@ class InlineTask(_Prompt, _Shared):
     """The keys of a task file."""
 
     steps: list[InlineStep] | None = Field(None, max_length=16)
+    pairwise: list[str] | None = Field(None, description="Two columns, judged in both orders as `first` and `second`.")
 
 
 class GrammarTask(_Shared):
@@ -222,6 +227,7 @@ class JobStatus(Answer):
     budget: float | None
     failures: dict[str, int] = Field(description="Failed rows by reason.")
     notices: list[str] = Field(description="What `labeler run` would have said of the task and the file.")
+    pairwise: WinRate | None = Field(description="Of a pairwise task's rows so far.")
 
 
 class JobList(Answer):

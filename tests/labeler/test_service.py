@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from labelwright.tables import read_output
@@ -50,10 +51,31 @@ def server(tmp_path_factory):
     (folder / "models.py").write_text(CLASSES)
     (folder / "verdict.yaml").write_text('user: "{{ text | center(30) }}"\nschema: models.py:Verdict\n')
     (folder / "network.yaml").write_text(f"kind: netconfig\nfolder: {SAMPLES / 'netconfig/network'}\n")
-    service = {"tasks": {"verdict": "verdict.yaml", "network": "network.yaml"}, "max_upload_mib": 4}
+    (folder / "photos.yaml").write_text("user: What is it?\nimages: photo\n")
+    tasks = {"verdict": "verdict.yaml", "network": "network.yaml", "photos": "photos.yaml"}
+    service = {"tasks": tasks, "max_upload_mib": 4}
     with provider(script=script) as simulator, Server(folder, simulator, service=service, run={"budget": 5}) as server:
         yield server.start()
         assert 'File "' not in server.log()
+
+
+def test_a_caller_sends_images_as_urls_and_no_path_is_read(server):
+    Image.new("RGB", (8, 8)).save(path := server.folder / "private.png")
+    url = f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
+    cells = [url, str(path), path.name, path.as_uri()]
+    for task in ({"user": "What is this?", "images": "photo"}, "photos"):
+        lines = server.output(server.submit([{"photo": cell} for cell in cells], task))
+        assert [line["status"] for line in lines] == ["ok", "error", "error", "error"]
+        assert "the service reads no file" in lines[1]["reason"]
+    example = {"user": "?", "images": "photo", "examples": [{"photo": str(path), "output": "A square."}]}
+    assert "reads no file" in server.call("POST", "/jobs", {"task": example, "rows": [{"photo": url}]}).error
+
+
+def test_a_pairwise_jobs_status_has_its_win_rate(server):
+    task = {"user": "{{ first }} or {{ second }}", "pairwise": ["old", "new"]}
+    job = server.submit([{"old": "a", "new": "b"}, {"old": "c", "new": "c"}, {"old": "d"}], task)
+    figures = server.ended(job)["pairwise"]
+    assert (figures["pairs"], figures["failed"], sum(figures["wins"].values()) + figures["ties"]) == (2, 1, 2)
 
 
 def stored(server):

@@ -127,20 +127,15 @@ def _with_interval(rate: float, interval: Interval) -> str:
 
 
 class PairCounts:
-    def __init__(self, lines: Iterable[Mapping[str, Any]] = ()) -> None:
+    def __init__(self) -> None:
         # By the two columns, and the winner in each order.
         self._verdicts: Counter[tuple[str, ...]] = Counter()
-        self._failed = 0
-        for line in lines:
-            self.add(line)
 
     def add(self, line: Mapping[str, Any]) -> None:
         if isinstance(orders := line.get("orders"), list):
             self._verdicts[tuple(order[key] for key in ("first", "winner") for order in orders)] += 1
-        else:
-            self._failed += 1
 
-    def win_rate(self) -> WinRate | None:
+    def win_rate(self, failed: int) -> WinRate | None:
         """None if no pair was judged."""
         if not (named := {verdict[:2] for verdict in self._verdicts}):
             return None
@@ -153,7 +148,7 @@ class PairCounts:
         return WinRate(
             columns=(one, other),
             pairs=pairs,
-            failed=self._failed,
+            failed=failed,
             wins={one: won, other: lost},
             ties=pairs - won - lost,
             order_changed=pairs - won - lost - counts[TIE, TIE],

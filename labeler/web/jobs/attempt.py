@@ -174,5 +174,6 @@ def _tally(log: ResultLog, ledger: Ledger) -> Counts:
         progress=Progress(total=len(log.offsets), done=log.done, failed=len(log.failures)),
         spend=Spend.model_validate(asdict(spent) | rounded),
         failures=dict(log.reasons.most_common()),
+        pairwise=log.pairs.win_rate(len(log.failures)),
         result_bytes=log.end,
     )

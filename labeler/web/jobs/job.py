@@ -88,6 +88,7 @@ class Job:
             spend=tally.spend,
             budget=record.budget,
             failures=tally.failures,
+            pairwise=tally.pairwise,
             notices=record.notices,
         )
 

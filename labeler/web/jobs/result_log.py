@@ -12,6 +12,7 @@ from typing import IO, Any, cast
 
 from labeler.engine.rows import listed_reason
 from labeler.runs.runner import Sink
+from labeler.tasks.own.pairwise import PairCounts
 from labeler.web.jobs.metrics import Metrics
 from labelwright.errors import cannot_write
 from labelwright.files import atomic_write, json_line
@@ -30,6 +31,7 @@ class ResultLog(Sink):
         self.failures: dict[int, tuple[str, str]] = {}
         self.reasons: Counter[str] = Counter()
         self.by_student = bytearray(total)
+        self.pairs = PairCounts()
         self.done = self.end = 0
         self._unwritten = bytearray()
         self._file = path.open("ab", buffering=0)
@@ -73,6 +75,7 @@ class ResultLog(Sink):
         self.offsets[position] = self.end
         self.end += length
         self.by_student[position] = record.get("by") == BY_STUDENT
+        self.pairs.add(record)
         if earlier := self.failures.pop(position, None):
             self.reasons -= Counter([earlier[1]])
         if (status := record["status"]) != "ok":

@@ -17,6 +17,7 @@ from labeler.runs.runner import Run
 from labeler.runs.sinks import describe, task_fields
 from labeler.runs.state.files import JobFiles
 from labeler.runs.state.identity import fingerprint
+from labeler.tasks.own.pairwise import WinRate
 from labeler.tasks.sources import Source
 from labeler.tasks.task import Definition, Row, Task
 from labeler.web.bodies import Progress, Spend
@@ -37,6 +38,7 @@ class Counts(BaseModel):
     progress: Progress
     spend: Spend = Spend()
     failures: dict[str, int] = Field(default_factory=dict)
+    pairwise: WinRate | None = None
     # How much of the results file is safe from a power cut, and so may be shown.
     result_bytes: int = 0
 
