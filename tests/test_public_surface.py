@@ -23,6 +23,7 @@ from pydantic import BaseModel
 from labeler.esconv.step import _FIELDS as ESCONV_VARIABLES
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import build_task, read_definition
+from labeler.tasks.own.shorthands import SHORTHANDS
 from labeler.tasks.own.step import OwnOptions
 from labeler.tasks.templates.template import Template
 from labelwright.errors import LabelwrightError
@@ -138,7 +139,7 @@ def config_keys(_):
 
 
 def task_files(_):
-    found = keys_of(OwnOptions, "own")
+    found = keys_of(OwnOptions, "own") | {"shorthands": list(SHORTHANDS)}
     for name, kind in KINDS.items():
         found |= keys_of(get_type_hints(resolve_name(kind.task))["options"], name)
     folders = sorted(path for path in (ROOT / "prompts").iterdir() if path.is_dir() and path.name[0] != "_")

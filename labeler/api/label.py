@@ -2,14 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, KeysView, Mapping, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from enum import EnumType
 from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -20,10 +21,11 @@ from labeler.runs.runner import Front
 from labeler.runs.state.files import JobFiles
 from labeler.runs.state.memory import recall, remembered, stays_masked
 from labeler.runs.task_run import Generating
+from labeler.tasks.own.shorthands import SHORTHANDS
 from labeler.tasks.own.task import OwnTask
 from labeler.tasks.own.task_file import own_definition
 from labeler.tasks.replies.schema_parts import field_names
-from labeler.tasks.sources import masked
+from labeler.tasks.sources import masked_for
 from labelwright.advice import advising
 from labelwright.errors import InputError
 from labelwright.home import expand_home
@@ -31,6 +33,8 @@ from labelwright.settings import FLAG_SECTIONS, KEY_ENV, load_settings
 from labelwright.tables.objects import is_frame, json_safe, rows_of
 
 Schema = type[BaseModel] | Mapping[str, Any] | None
+# A list, a `Literal`, or a dict of each label's meaning. No annotation stands for "a `Literal`".
+Labels = Any
 
 _LABELLING = object()
 
@@ -68,6 +72,10 @@ class _Keywords(_TaskKeys, total=False):
 
 
 class _LabelKeywords(_Keywords, total=False):
+    labels: Labels
+    tags: Labels
+    scale: Labels
+    entities: Labels
     student: str | PathLike[str] | None
 
 
@@ -87,11 +95,12 @@ class _GenerateKeywords(_Keywords, _SectionKeys, total=False):
     seed: int
 
 
-def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_LabelKeywords]) -> Any:
+def label(rows: Iterable[Any], schema: Schema | Labels = None, **keywords: Unpack[_LabelKeywords]) -> Any:
     """Label dicts, strings or a pandas DataFrame. Calling it again resumes, and pays only for what is new.
 
-    `schema` is a Pydantic class or a JSON Schema. The keywords are a task file's keys, such as
-    `user="Review: {{ text }}"`, and the flags of `labeler run`, such as `model` and `budget`. `name` names the journal.
+    `schema` is a list of labels, a `Literal`, a Pydantic class or a JSON Schema. The keywords are a task file's keys,
+    such as `user="Review: {{ text }}"`, and the flags of `labeler run`, such as `model` and `budget`. `name` names the
+    journal.
 
     Returns a dict for each row, in order, with its `id`, `input`, `status` and `output`, which is an instance of the
     class, or None if the row failed. A DataFrame gives a DataFrame with the same index. Raises LabelwrightError for
@@ -100,7 +109,7 @@ def label(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_LabelK
     return _result(_waited_for(_job(rows, schema, keywords)), rows)
 
 
-async def alabel(rows: Iterable[Any], schema: Schema = None, **keywords: Unpack[_LabelKeywords]) -> Any:
+async def alabel(rows: Iterable[Any], schema: Schema | Labels = None, **keywords: Unpack[_LabelKeywords]) -> Any:
     """`label`, for async code. When it is cancelled, it first saves the calls in flight."""
     return _result(await _awaited(_job(rows, schema, keywords)), rows)
 
@@ -159,12 +168,17 @@ def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count
     function, known = ("generate", _GenerateKeywords) if generating else ("label", _LabelKeywords)
     for key in keywords.keys() - known.__annotations__.keys():
         raise TypeError(f"{function}() takes no keyword {key!r}. {_advice(key, known.__annotations__)}")
+    options: Mapping[str, Any] = keywords
+    if not generating and (shorthand := _as_shorthand(schema)):
+        if twice := shorthand.keys() & keywords.keys():
+            raise TypeError(f"label() got its {min(twice)} twice: as `schema`, and as a keyword.")
+        schema, options = None, {**keywords, **shorthand}
     if not (schema is None or isinstance(schema, Mapping) or _is_model(schema)):
-        raise TypeError(f"`schema` must be a Pydantic class or a JSON Schema, not {type(schema).__name__}.")
+        labels = "" if generating else "a list of labels, "
+        raise TypeError(f"`schema` must be {labels}a Pydantic class or a JSON Schema, not {type(schema).__name__}.")
     name = keywords.get("name", re.sub(r"\W+", "_", schema.__name__) if isinstance(schema, type) else function)
     if not re.fullmatch(r"\w[\w. -]*", name):
         raise InputError(f"name={name!r} cannot name a journal. Use letters, digits and dashes.")
-    options: Mapping[str, Any] = keywords
     flags = {f"{section}.{key}": options.get(key) for section, keys in FLAG_SECTIONS.items() for key in keys}
     config, flags["seed"] = keywords.get("config"), options.get("seed")
     settings = load_settings(expand_home(config) if config else None, flags)
@@ -175,7 +189,9 @@ def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count
         options = {**options, "mask": True}
 
     rows = None if generating and given is None else rows_of(given)
-    content = _keys({key: options[key] for key in _TaskKeys.__annotations__ if key in options} | {"schema": schema})
+    given_keys = [key for key in _TaskKeys.__annotations__ if key in options]
+    given_keys += [key for key in SHORTHANDS if options.get(key) is not None]
+    content = _keys({key: options[key] for key in given_keys} | {"schema": schema})
     if generating:
         content["generate"] = _section(options)
     elif not content.keys() & {"user", "steps"}:
@@ -186,7 +202,7 @@ def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count
     else:
         task = OwnTask(definition, settings, keeps_instances=True)
     if task.options.mask and (unmasked := rows):
-        rows = [row for _, row in masked(lambda: (("", row) for row in unmasked))]
+        rows = [row for _, row in masked_for(task, lambda: (("", row) for row in unmasked))]
     front = _student(expand_home(folder), schema) if (folder := options.get("student")) else None
     if front:
         front.require_fit(task, settings)
@@ -247,10 +263,25 @@ def _is_model(schema: object) -> bool:
     return isinstance(schema, type) and issubclass(schema, BaseModel)
 
 
+def _as_shorthand(schema: Any) -> dict[str, Any]:
+    """`list[Literal[...]]` asks for several labels."""
+    if get_origin(schema) in (list, set) and get_origin(item := get_args(schema)[0]) is Literal:
+        return {"tags": item}
+    is_list = isinstance(schema, Collection) and not isinstance(schema, str | bytes | Mapping)
+    return {"labels": schema} if is_list or get_origin(schema) is Literal else {}
+
+
+def _listed(labels: Any) -> Any:
+    if get_origin(labels) is Literal:
+        return get_args(labels)
+    return list(labels) if isinstance(labels, range | EnumType | KeysView) else labels
+
+
 def _keys(given: Any) -> Any:
     """A task's keys as its file would hold them, but for its classes."""
     if not isinstance(given, Mapping):
         return given
+    given = {key: _listed(value) if key in SHORTHANDS else value for key, value in given.items()}
     keys = {key: value if _is_model(value) else json_safe(value) for key, value in given.items() if key != "steps"}
     return keys | ({"steps": [_keys(step) for step in given["steps"]]} if "steps" in given else {})
 

@@ -20,6 +20,8 @@ Meanings = dict[Label, str]
 MOST_LABELS = 1000
 _LONGEST_LISTED_SCALE = 11
 _TEXT = "text"
+_GUESSED = {"tag": "tags", "score": "scale", "entity": "entities"}
+_GUESSED |= dict.fromkeys(["label", "classes", "categories", "choices"], "labels")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _ENDS = re.compile(r"\s*(-?[0-9]{1,15})\s*(?:-|\u2013|\.\.|to)\s*(-?[0-9]{1,15})\s*")
 _COMMA = re.compile("[,\uff0c\u3001]")
@@ -73,6 +75,8 @@ SHORTHANDS = {
 
 def written_out(keys: dict[str, Any], where: str) -> dict[str, Any]:
     """The keys of a task, a step or a judge. Several shorthands make one reply with a field for each."""
+    for key in keys.keys() & _GUESSED:
+        raise InputError(f"{where}: there is no key `{key}`. Did you mean `{_GUESSED[key]}`?")
     rest = {key: value for key, value in keys.items() if key not in SHORTHANDS}
     if not (used := [key for key in SHORTHANDS if keys.get(key) is not None]):
         if (blank := keys.keys() & SHORTHANDS) and keys.get("schema") is None:

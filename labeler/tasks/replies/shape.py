@@ -176,7 +176,9 @@ class Shape:
             return self._fitted_object(value)
         if isinstance(value, list):
             if self.takes_lists:
-                return [self._items._fitted(item) for item in value]
+                items = [self._items._fitted(item) for item in value]
+                is_set = self._items._is_label and any(part.get("uniqueItems") for part in self._parts)
+                return list({repr(item): item for item in items}.values()) if is_set else items
             return self._fitted(value[0]) if len(value) == 1 and (self.fields or self._is_label) else value
         if (
             isinstance(value, str)
