@@ -9,7 +9,7 @@ python_names:
   labeler.LabelwrightError: [exit_status]
   await labeler.alabel(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
-    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
+    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, student, labels, tags, scale, entities]
   await labeler.agenerate(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
     rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, quotas, draw, each, distinct_on,
@@ -20,7 +20,7 @@ python_names:
     near_duplicates, exclude, judge, give_up_after, seeds, seed]
   labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
     max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
-    budget, timeout, batch, cancel_batches, dry_run, retry_failed, student]
+    budget, timeout, batch, cancel_batches, dry_run, retry_failed, student, labels, tags, scale, entities]
   trainer: [Candidate, Detector, Model, Prediction, Predictions, TablePrediction, load, train]
   trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
     group=None, schema=None, held_out=None, gold=None, labelled_by=None, encoding=None, seed=None, config=None]
@@ -43,7 +43,8 @@ python_names:
 commands:
   labeler: [--version]
   labeler demo: [--config X, --out-dir/--out_dir X, --model X]
-  labeler init: [--config X, 1. TASK, 2. DIR]
+  labeler init: [--config X, 1. TASK, 2. DIR, --input X, --labels X, --tags X, --entities X,
+    --gold-field/--gold_field X, --text-field/--text_field X, --encoding X]
   labeler run: [--config X, 1. TASK (required), --input X, --output X (required), --rows X, --seed X,
     --encoding X, --set X,
     --votes X, --mask, --ray X, --workers X, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X,
@@ -146,6 +147,7 @@ config_keys:
   config.eval: [min_positives, resamples]
 
 task_files:
+  shorthands: [labels, tags, scale, entities]
   own: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, kind, prompts, max_calls,
     max_row_tokens, mask, steps]
   own.steps.*: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, name]

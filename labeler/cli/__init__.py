@@ -105,12 +105,24 @@ def _add_first_commands(labeler: Program) -> None:
     add_out_dir(demo, default="data/demo")
     _add_model(demo)
 
-    init = labeler.add("init", "write a working example, or copy a built-in task to edit")
+    init = labeler.add("init", "write a task for your own file, a working example, or a built-in task to edit")
     init.add_argument(
         "task", nargs="?", metavar="TASK", help=f"esconv, {', '.join(KINDS)}, distil, generate (default: the example)"
     )
     where = "where to write (default: TASK, or here for the example)"
     init.add_argument("folder", nargs="?", type=folder, metavar="DIR", help=where)
+    own = init.add_argument_group(
+        "a task for your own rows (TASK is then the file to write; default: the input's name)"
+    )
+    add_file(own, "input", f"the rows: {FORMATS}")
+    asked = own.add_mutually_exclusive_group()
+    add_flag(asked, "labels", "each row gets one of these", metavar="A,B,C")
+    add_flag(asked, "tags", "each row gets those that apply", metavar="A,B,C")
+    add_flag(asked, "entities", "each row gets its mentions of these types", metavar="A,B,C")
+    add_flag(own, "gold_field", "the column of right answers, whose values are the default labels", metavar="NAME")
+    text = "a column for the model to read; may be repeated (default: the text that is found)"
+    add_flag(own, "text_field", text, action="append", default=[], metavar="NAME")
+    add_encoding(own)
 
 
 def _add_run(run: Command) -> None:

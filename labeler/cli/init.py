@@ -1,4 +1,4 @@
-"""`labeler init`: a working example, or a copy of a built-in task to edit."""
+"""`labeler init`: a task for the user's own file, a working example, or a copy of a built-in task to edit."""
 
 import shlex
 from argparse import Namespace
@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from labeler.cli.starter_task import starter_task
 from labeler.tasks import KINDS
 from labeler.tasks.definitions import defaults_of, prompts_of
 from labelwright.errors import InputError
@@ -19,11 +20,18 @@ _EXAMPLE, _GENERATING = "reviews", "generate"
 _POOL = "distil"
 _POOL_NOTE = b"# An example task. The reviews beside it were put together at random from model-written phrases.\n"
 _NAMES = ("esconv", *KINDS, _POOL, _GENERATING)
+_OF_A_FILE = ("labels", "tags", "entities", "text_field", "gold_field", "encoding")
 
 
 def run_init(arguments: Namespace, settings: Settings) -> None:
     first, folder = arguments.task or ".", arguments.folder
-    if first in _NAMES:
+    if arguments.input:
+        print(_write_task(arguments))
+    elif flags := [name for name in _OF_A_FILE if getattr(arguments, name)]:
+        raise InputError(
+            f"--{flags[0].replace('_', '-')} is for a task on your own rows. Name their file with --input."
+        )
+    elif first in _NAMES:
         print(_write(first, folder or Path(first)))
     elif folder:
         raise InputError(f"{first} is not a built-in task. They are: {', '.join(_NAMES)}.")
@@ -31,6 +39,17 @@ def run_init(arguments: Namespace, settings: Settings) -> None:
         raise InputError(f"did you mean `labeler init {close[0]}`? For the example in a new folder, write ./{first}.")
     else:
         print(_write(None, user_path(first)))
+
+
+def _write_task(arguments: Namespace) -> str:
+    """In the working folder, unless the user names a folder or a file."""
+    if arguments.folder or arguments.task in _NAMES:
+        raise InputError("--input is for a task of your own. After `labeler init`, name only its file, or nothing.")
+    path = user_path(arguments.task or ".")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        path /= f"{arguments.input.stem}.yaml"
+    text, advice = starter_task(arguments, path)
+    return "\n".join([*_create({path: text.encode()}, "file: labeler init NEW.yaml --input ..."), advice])
 
 
 def _write(kind: str | None, folder: Path) -> str:
@@ -44,17 +63,20 @@ def _write(kind: str | None, folder: Path) -> str:
         files[Path(f"{kind}.yaml")] = _config_of(kind).encode()
         files |= {Path("prompts", f"{name}.jinja"): text.encode() for name, text in prompts.items()}
     targets = {folder / name: content for name, content in sorted(files.items())}
+    again = " ".join(filter(None, ["folder: labeler init", kind, "NEW_FOLDER"]))
+    return "\n".join([*_create(targets, again), _next_steps(kind or _EXAMPLE, folder)])
+
+
+def _create(targets: dict[Path, bytes], another: str) -> list[str]:
     for path, content in targets.items():
         if (path.exists() or path.is_symlink()) and not (path.is_file() and path.read_bytes() == content):
-            again = " ".join(filter(None, ["labeler init", kind, "NEW_FOLDER"]))
-            raise InputError(f"{path} exists already, so nothing was written. Name another folder: {again}")
+            raise InputError(f"{path} exists already, so nothing was written. Name another {another}")
     missing = [path for path in targets if not path.exists()]
     for path in missing:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
             file.write(targets[path])
-    written = ["Wrote:", *(f"  {path}" for path in missing)] if missing else ["Its files are there already."]
-    return "\n".join([*written, _next_steps(kind or _EXAMPLE, folder)])
+    return ["Wrote:", *(f"  {path}" for path in missing)] if missing else ["Its files are there already."]
 
 
 def _files_under(folder: Path) -> dict[Path, bytes]:

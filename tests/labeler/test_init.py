@@ -1,5 +1,6 @@
 """`labeler init`."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from labeler.cli import init as starter
+from labeler.tasks.definitions import read_definition
 from labelwright.outputs.lineage import require_finished, snapshot
 from labelwright.outputs.replacing import Output
 from labelwright.settings import load_settings
@@ -97,3 +99,65 @@ def test_another_config_notices_an_edit_to_the_copied_prompts_and_only_that(ws, 
         prompt.write_text(prompt.read_text() + edit)
         require_finished([output.path], "judge", load_settings())
         assert ("other settings or prompts" in capsys.readouterr().err) == is_noticed
+
+
+TEXTS = [f"My parcel number {n} has still not come" for n in range(6)]
+SECRETS = {
+    "ticket_id": [f"SECRET-{n}" for n in range(6)],
+    "ref": [f"SECRET/{n}/{'a1' * 30}" for n in range(6)],
+    "Y": ["billing", "other"] * 3,
+    "label_text": [f"SECRET {'is long ' * 9}{n}" for n in range(6)],
+    "Annotator notes": [f"SECRET {'is long ' * 9}{n}" for n in range(6)],
+    "queue": ["SECRET desk"] * 6,
+}
+
+
+def table(columns):
+    with Path("tickets.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+@pytest.mark.parametrize("name", ["text", "What's wrong? {{ x }}", "row", "not", "문의 내용", "2024", 'a\\b "c"'])
+def test_a_task_for_ones_own_file_runs_as_it_is_and_sends_only_the_text(ws, name):
+    sent = []
+    ws.provider(script=lambda call: sent.append(call.body["messages"][-1]["content"]))
+    table(SECRETS | ({"row": range(6)} if name == "문의 내용" else {}) | {name: TEXTS})
+    command = init(ws, "--input", "tickets.csv", "--labels", "billing, other,no")
+    assert ws.labeler(*command, "--transport", "direct").status == 0
+    assert sorted(sent) == TEXTS
+    assert {row["output"]["label"] for row in read_jsonl(command[-1])} <= {"billing", "other", "no"}
+
+
+def test_a_subject_is_shown_beside_its_body_and_either_may_be_blank(ws):
+    sent = []
+    ws.provider(script=lambda call: sent.append(call.body["messages"][-1]["content"]))
+    table({"Subject": ["Late", "", "Lost"], "Body": [*TEXTS[:2], ""], "answer": TEXTS[3:]})
+    assert ws.labeler(*init(ws, "--input", "tickets.csv", "--tags", "urgent,rude")).status == 0
+    assert {f"Subject: Late\nBody: {TEXTS[0]}", f"Subject: \nBody: {TEXTS[1]}", "Subject: Lost\nBody: "} == set(sent)
+
+
+def test_the_labels_may_come_from_a_gold_column(ws):
+    table({"text": TEXTS, "Kind": ["no", "a, b: #c", "No ", "", "null", "010"]})
+    ran = ws.labeler("init", "tasks/mine.yaml", "--input", "tickets.csv", "--gold-field", "Kind")
+    assert "labeler audit tasks/mine.labels.jsonl --gold-field Kind" in ran.out
+    schema = read_definition(Path("tasks/mine.yaml"), {}).content["schema"]
+    assert schema["properties"]["label"]["enum"] == ["010", "a, b: #c", "no"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--labels a,b", "--input"),
+        ("--input tickets.csv", "name the labels"),
+        ("--input tickets.csv --labels a", "at least 2"),
+        ("--input tickets.csv --labels billing,other", "--text-field. It has: ticket_id, Y"),
+        ("--input tickets.csv --labels a,b --text-field body", "called 'body'"),
+        ("--input tickets.csv --gold-field Y --text-field Y", "must not read it"),
+        ("reviews.yaml --input tickets.csv --labels a,b --text-field Y", "exists already"),
+    ],
+)
+def test_a_task_that_cannot_be_written_says_why_and_writes_nothing(ws, flags, message):
+    table({name: SECRETS[name] for name in ("ticket_id", "Y")})
+    before = contents(".")
+    ran = ws.labeler("init", *flags.split())
+    assert (ran.status, message in ran.err, contents(".")) == (2, True, before), ran.err
