@@ -152,8 +152,6 @@ class Trainer:
 def _work(labels: Path, draft: StudentFolder, lesson: Lesson, settings: Settings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_server, daemon=True).start()
-    if sys.platform != "win32":
-        os.nice(10)  # Labelling comes first.
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
     with draft.log.open("w") as log, Path(os.devnull).open("w") as nowhere:
         os.dup2(log.fileno(), sys.stderr.fileno())
