@@ -58,7 +58,9 @@ commands:
     --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
   labeler status: [--config X, 1. JOB, --checkpoints X]
   labeler export: [--config X, 1. JOB, --checkpoints X, --input X, --output X (required), --encoding X, --step X,
-    --step=synth, --step=turns, --step=judge, --messages, --system X, --user X, --assistant X]
+    --step=synth, --step=turns, --step=judge, --messages, --system X, --user X, --assistant X, --format X, --format=lines,
+    --format=columns, --format=hf, --format=spans, --format=conll, --group-field/--group_field X, --seed X, --gold X,
+    --gold-field/--gold_field X, --field X, --labelled-by/--labelled_by/--labeled-by/--labeled_by X]
   labeler purge: [--config X, 1. JOB, --checkpoints X, --older-than/--older_than X, --dry-run/--dry_run]
   labeler review: [--config X, 1. LABELS (required), --reviews X, --encoding X, --examples X, --host X, --port X]
   labeler audit: [--config X, 1. LABELS (required), --reviews X, --gold X, --gold-field/--gold_field X, --field X,

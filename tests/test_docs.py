@@ -41,7 +41,7 @@ RUN_ELSEWHERE = {
 _LABELLED = ["labeler init", "labeler run reviews.yaml --input reviews.csv --output labels.jsonl"]
 _TRAINED = ["make synth label train"]
 DONE_BEFORE = {
-    **dict.fromkeys(["how-to/audit", "how-to/resume", "how-to/review"], _LABELLED),
+    **dict.fromkeys(["how-to/audit", "how-to/export", "how-to/resume", "how-to/review"], _LABELLED),
     "how-to/predict": [*_TRAINED, *_LABELLED, "trainer train --input labels.jsonl --output-dir models/reviews"],
     **dict.fromkeys(["how-to/triage", "reference/detector-scores", "reference/report"], _TRAINED),
     **dict.fromkeys(["how-to/chats", "how-to/rerank"], _TRAINED),

@@ -14,7 +14,7 @@ from tests.workspace import ROOT
 LAYERS = [
     ["labeler.cli", "labeler.api"],
     ["labeler.web"],
-    ["labeler.distil"],
+    ["labeler.distil", "labeler.exports"],
     ["labeler.quality"],
     ["labeler.esconv", "labeler.generation", *(f"labeler.{kind}" for kind in KINDS)],
     ["labeler.runs"],

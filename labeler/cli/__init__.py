@@ -161,6 +161,12 @@ def _add_task_changes(run: Command) -> None:
     add_switch(run, "mask", "mask personal details; the job stays masked until --set mask=false")
 
 
+def _as_typed(text: str) -> str:
+    """A path that keeps its last slash, since another flag says whether it may name a folder."""
+    user_path(text)
+    return text
+
+
 def _add_job_commands(labeler: Program) -> None:
     status = labeler.add("status", "show progress, failures and cost, also while a run is going")
     export = labeler.add("export", "write the finished rows, also while a run is going")
@@ -169,9 +175,19 @@ def _add_job_commands(labeler: Program) -> None:
         command.add_argument("job", nargs="?", metavar="JOB", help="a task file or its name, or esconv")
         _add_checkpoints(command)
     add_file(export, "input", "a task's rows (default: those of its last run)")
-    add_file(export, "output", _OUTPUT, required=True)
+    add_flag(export, "output", f"{_OUTPUT}; for hf, a folder", type=_as_typed, metavar="FILE", required=True)
+    forms = "label lines (default), your own columns with the labels, a Hugging Face dataset, offsets, or BIO tags"
+    add_flag(export, "format", forms, choices=("lines", "columns", "hf", "spans", "conll"))
     add_encoding(export)
     add_flag(export, "step", "for esconv (default: the one last run)", choices=("synth", "turns", "judge"))
+    dataset = export.add_argument_group("for --format hf")
+    add_group_field(dataset, "equal texts")
+    add_seed(dataset)
+    gold = dataset.add_mutually_exclusive_group()
+    add_file(gold, "gold", "right answers for the card's audit (default: the reviews)")
+    add_flag(gold, "gold_field", "or the input field that holds them", metavar="NAME")
+    add_flag(dataset, "field", "an output field that it answers; may be repeated", action="append", metavar="NAME")
+    add_labelled_by(dataset, "the gold labels")
     chat = export.add_argument_group("for fine-tuning")
     add_switch(chat, "messages", "write each ok row as chat messages: the task's prompt, and the output")
     for role in ("system", "user", "assistant"):

@@ -105,15 +105,11 @@ def _status(arguments: Namespace, settings: Settings) -> None:
 
 
 def _export(arguments: Namespace, settings: Settings) -> None:
-    from labeler.esconv.job import plan_step
-    from labeler.runs.export import export
-    from labeler.runs.messages import ROLES
+    from labeler.cli.export import form_of
+    from labeler.exports.job import export
 
-    jobs = find_jobs(settings.paths.checkpoints, arguments.job)
-    templates = {role: text for role in ROLES if (text := getattr(arguments, role)) is not None}
-    chat = templates if templates or arguments.messages else None
-    files = arguments.input, arguments.encoding, arguments.output
-    run_to_end(export(jobs, arguments.step, *files, plan_step, _generation, chat))
+    form, jobs = form_of(arguments, settings), find_jobs(settings.paths.checkpoints, arguments.job)
+    run_to_end(export(jobs, arguments.step, arguments.input, arguments.encoding, form, _generation))
 
 
 def _purge(arguments: Namespace, settings: Settings) -> None:

@@ -12,7 +12,7 @@ from labelwright.outputs.provenance import VERSION, Provenance
 # A field that is added to the stamp stays at home until it is listed here.
 _SHARED = {
     *("state", "is_sample", "started_at", "task", "kind", "keys", "prompts", "output_schema", "shown_columns"),
-    *("is_masked", "examples", "label_checksum", "model", "provider", "parameters", "cost", "export"),
+    *("is_masked", "examples", "label_checksum", "model", "provider", "parameters", "cost", "own_cost", "export"),
 }
 # The keys of a task that name files.
 _FILE_KEYS = ("prompts", "schema", "exclude")

@@ -122,12 +122,12 @@ def write(file: IO[bytes], records: Callable[[], Iterable[Row]], path: Path) -> 
     types = [next((kind for kinds, kind in _TYPES if column.kinds <= kinds), pa.json_()) for column in columns]
     schema = pa.schema(zip((column.name for column in columns), types, strict=True))
     with pq.ParquetWriter(file, schema) as writer:
-        for group in _groups(rows):
+        for group in groups(rows):
             arrays = list(map(_array, zip(*group, strict=True), types))
             writer.write_batch(pa.record_batch(arrays, schema=schema))
 
 
-def _groups(rows: Iterable[Cells]) -> Iterator[list[Cells]]:
+def groups(rows: Iterable[Cells]) -> Iterator[list[Cells]]:
     group, size = [], 0
     for cells in rows:
         group.append(cells)

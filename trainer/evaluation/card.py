@@ -1,10 +1,10 @@
 """The model card, which is the README.md of a model folder. It quotes no rows."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from labelwright.files import atomic_write
+from labelwright.pages.markdown import plain, table
 from labelwright.student import Manifest
 from trainer.evaluation import Figures
 from trainer.evaluation.dialogues import wording_of
@@ -29,12 +29,12 @@ def write_card(folder: Path, model: Manifest, report: Figures | None = None) -> 
         f"# Labelwright {wording.noun}",
         *(f"**{limit}**" for limit in wording.limits),
         "## Data",
-        _plain(
+        plain(
             f"Trained with {', '.join(encoders) or model.student} and seed {model.seed} on {model.rows:,} rows from "
             f"{model.groups:,} {wording.groups}, in {' and '.join(model.files)}. Labels by {sources}."
         ),
         "The terms of that data may bind this model too, and its files can hold words and word pairs from it.",
-        _table(labels),
+        table(labels),
         "## Scores",
         *(_scores(wording, report) if report else ["Not scored yet: `trainer eval` fills in this section."]),
         "## Use",
@@ -57,16 +57,6 @@ def _example(model: Manifest) -> str:
 
 def _scores(wording: Wording, report: Figures) -> list[str]:
     notes = "\n".join(
-        f"- {_plain(note)}" for note in [*wording.findings(report), report["meaning"], *report["warnings"]]
+        f"- {plain(note)}" for note in [*wording.findings(report), report["meaning"], *report["warnings"]]
     )
-    return [_plain(wording.scope(report)), *map(_table, wording.tables(report)), notes]
-
-
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(map(_plain, row))} |" for row in rows]
-    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
-
-
-def _plain(text: str) -> str:
-    """Label and file names are the user's text, not Markdown."""
-    return "".join(f"\\{character}" if character in "\\`*[]<>|" else character for character in " ".join(text.split()))
+    return [plain(wording.scope(report)), *map(table, wording.tables(report)), notes]

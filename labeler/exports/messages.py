@@ -1,37 +1,51 @@
 """Label lines as chat `messages`, the form that fine-tuning takes."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from labeler.engine.questions import Message
+from labeler.exports.form import Form, noting_reviews, write_bytes
+from labeler.exports.rows import ExportedRows
 from labeler.tasks.task import Row, Task
 from labeler.tasks.templates.template import RowError, Template, fields_of
 from labeler.tasks.templates.values import TableRow, table_row
 from labelwright.errors import InputError
+from labelwright.files import json_line
+from labelwright.outputs.provenance import Export
 
 ROLES = ("system", "user", "assistant")
 
 
-class Chats:
+class Chats(Form):
     """A row's chat is the task's prompt and the row's output, but for the roles that `templates` give."""
 
-    def __init__(self, task: Task, templates: Mapping[str, str]) -> None:
-        self._prompt_of = getattr(task, "prompt_of", lambda *_: None)
+    name, in_words, keeps_failed = "messages", ". The ok ones, as chat messages", False
+
+    def __init__(self, path: Path, templates: Mapping[str, str]) -> None:
+        super().__init__(path)
         self._templates = {role: Template(text, f"--{role}") for role, text in templates.items()}
         self._text_columns: list[str] | None = None
+
+    def check(self, task: Task) -> None:
+        self.require_json_lines("chat messages")
+        self._prompt_of = getattr(task, "prompt_of", lambda *_: None)
 
     def note(self, row: Row) -> None:
         """As it was read: once it has been written, it no longer shows that it is a table's."""
         self._text_columns = row.text_columns if type(row) is TableRow else None
 
-    def of(self, lines: Iterable[Row]) -> Iterator[Row]:
-        for line in lines:
-            try:
-                if line["status"] == "ok":
-                    yield {"messages": self._messages(line)}
-            except RowError as error:
-                raise InputError(f"row {line['id']}: {error}. It has: {', '.join(line['input'])}, output.") from None
+    def write(self, rows: ExportedRows, export: Export) -> None:
+        """Providers refuse a line with a key that they do not know, so no row is marked."""
+        chats = ((row, self._encoded(row.line.record())) for row in rows.labelled())
+        write_bytes(self.path, noting_reviews(chats, export))
+
+    def _encoded(self, line: Row) -> bytes:
+        try:
+            return json_line({"messages": self._messages(line)})
+        except RowError as error:
+            raise InputError(f"row {line['id']}: {error}. It has: {', '.join(line['input'])}, output.") from None
 
     def _messages(self, line: Row) -> list[Message]:
         row, output = line["input"], line["output"]
