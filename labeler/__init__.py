@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from labelwright.errors import LabelwrightError
 
-__all__ = ["LabelwrightError", "agenerate", "alabel", "generate", "label"]
+__all__ = ["LabelwrightError", "agenerate", "alabel", "generate", "label", "win_rate"]
 
 if TYPE_CHECKING:
-    from labeler.api.label import agenerate, alabel, generate, label
+    from labeler.api.label import agenerate, alabel, generate, label, win_rate
 else:
 
     def __getattr__(name: str) -> object:

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection, Iterable, KeysView, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from enum import EnumType
 from functools import partial
@@ -21,6 +22,7 @@ from labeler.runs.runner import Front
 from labeler.runs.state.files import JobFiles
 from labeler.runs.state.memory import recall, remembered, stays_masked
 from labeler.runs.task_run import Generating
+from labeler.tasks.own.pairwise import PairCounts, WinRate
 from labeler.tasks.own.shorthands import SHORTHANDS
 from labeler.tasks.own.task import OwnTask
 from labeler.tasks.own.task_file import own_definition
@@ -44,6 +46,9 @@ class _TaskKeys(TypedDict, total=False):
     system: str | None
     examples: Sequence[Mapping[str, Any]] | str | PathLike[str]
     steps: Sequence[Mapping[str, Any]]
+    images: str | Sequence[str]
+    image_detail: Literal["low", "high"]
+    pairwise: Sequence[str]
     votes: int
     vote_on: str | Sequence[str]
     temperature: float | None
@@ -128,6 +133,18 @@ async def agenerate(rows: int, schema: Schema = None, **keywords: Unpack[_Genera
     return (await _awaited(_job(keywords.get("seeds"), schema, keywords, rows))).records()
 
 
+def win_rate(results: Iterable[Any]) -> WinRate:
+    """The figures of a `pairwise` task, from what `label` returned or an output's lines, or any part of them."""
+    given: Any = results
+    pairs, failed = PairCounts(), 0
+    for line in given.to_dict("records") if is_frame(given) else given:
+        pairs.add(line)
+        failed += line.get("status") != "ok"
+    if not (figures := pairs.win_rate(failed)):
+        raise InputError("no row has a verdict in both orders. Give the results of a task with `pairwise`.")
+    return figures
+
+
 def _waited_for(job: PythonJob) -> PythonJob:
     try:
         job.start()
@@ -195,8 +212,12 @@ def _job(given: Iterable[Any] | None, schema: Schema, keywords: _Keywords, count
     if generating:
         content["generate"] = _section(options)
     elif not content.keys() & {"user", "steps"}:
+        if content.keys() & {"images", "pairwise"}:
+            example = "Which is better? 1: {{ first }} 2: {{ second }}" if "pairwise" in content else "What is this?"
+            raise InputError(f'say what to ask, as in user="{example}".')
         content["user"] = _only_field(rows or [])
     definition = own_definition(Path(f"{function}()"), content).with_cap(settings.llm.max_tokens)
+    definition = replace(definition, image_folders=(Path.cwd(),))
     if generating:
         task = generating.task(definition, settings, has_input=rows is not None)
     else:
