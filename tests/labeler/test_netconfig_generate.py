@@ -200,6 +200,31 @@ def test_a_subinterface_is_down_if_its_parent_is(tmp_path):
     parent = f"<name>0/0</name><shutdown/></{GI}><{GI}><name>0/0.5</name>"
     questions = make_questions(read_devices(edited(tmp_path, "p1.xml", "<name>0/0</name>", parent)), 42)
     assert answer(questions, "traceroute_path", src="PE1", dst="P1") == "PE1 → P2 → PE2 → P1"
+    assert answer(questions, "routing_table_entry_count", host="P1") == 2
+
+
+def logins(**lists):
+    each = "".join(f"<login><name>{name}</name>{methods}</login>" for name, methods in lists.items())
+    groups = "<group><server><radius><name>R</name></radius><ldap><name>L</name></ldap></server></group>"
+    return "aaa_present_bool", f"<aaa><new-model/>{groups}<authentication>{each}</authentication></aaa>"
+
+
+@pytest.mark.parametrize(
+    ("metric", "setting", "right"),
+    [
+        (*logins(), "Local"),
+        (*logins(console="<local/>", default="<group>R</group><local/>"), "RADIUS"),
+        (*logins(default="<none/>"), NOT_ASKED),
+        (*logins(default="<line/><local/>"), NOT_ASKED),
+        (*logins(default="<group>L</group><local/>"), NOT_ASKED),
+        (*logins(console="<local/>", vty="<group>R</group>"), NOT_ASKED),
+        ("logging_buffered_severity_text", "<logging><buffered>2097152</buffered></logging>", None),
+        ("logging_console_severity_text", "<logging><console>errors</console></logging>", "errors"),
+    ],
+)
+def test_a_setting_is_not_taken_for_its_neighbour(tmp_path, metric, setting, right):
+    Path(tmp_path, "ce1.xml").write_text((LAB / "ce1.xml").read_text().replace("<hostname", f"{setting}<hostname", 1))
+    assert answer(make_questions(read_devices(tmp_path), 42), metric) == right
 
 
 def test_the_output_is_answered_and_scored_by_the_command_that_it_prints(ws):

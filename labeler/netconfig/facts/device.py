@@ -6,6 +6,8 @@ from ipaddress import IPv4Interface
 from typing import Literal
 
 DEFAULT_VRF = "default"
+# An AAA login that starts with none of TACACS+, RADIUS and the local users, or whose lists differ.
+OTHER_METHOD = "other"
 
 parsed = cache(IPv4Interface)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Interface
 from xml.etree.ElementTree import Element
 
+from labeler.netconfig.facts.device import OTHER_METHOD
+
 # Megabits a second, by the type of an interface.
 _SPEEDS = {
     "Ethernet": 10,
@@ -97,15 +99,14 @@ def ospf_terms(*levels: Element) -> list[str]:
 
 
 def aaa_method(config: Element) -> str:
-    """The first method of the login lists. A server group stands for the protocol of its servers."""
-    groups = {"tacacs+": "TACACS+", "radius": "RADIUS"}
-    for protocol in config.iterfind("aaa/group/server/*"):
-        groups |= dict.fromkeys(texts(protocol, "name"), "RADIUS" if protocol.tag == "radius" else "TACACS+")
-    logins = sorted(config.iterfind("aaa/authentication/login"), key=lambda login: text(login, "name") != "default")
-    for login in logins:
-        for leaf in login.iter():
-            if (value := (leaf.text or "").strip()) in groups and leaf.tag != "name":
-                return groups[value]
-            if "local" in (leaf.tag, value):
-                return "Local"
-    return "Local"
+    """The first method of the default login list, or else of all lists. A server group stands for its protocol."""
+    methods = {"local": "Local", "local-case": "Local", "tacacs+": "TACACS+", "radius": "RADIUS"}
+    for protocol, method in (("tacacs", "TACACS+"), ("radius", "RADIUS")):
+        groups = (group for group in config.iterfind("aaa/group/server/*") if group.tag.startswith(protocol))
+        methods |= {name: method for group in groups for name in texts(group, "name")}
+    logins = config.findall("aaa/authentication/login")
+    firsts = set()
+    for login in [login for login in logins if text(login, "name") == "default"] or logins:
+        leaves = (leaf for part in login if part.tag != "name" for leaf in part.iter() if not len(leaf))
+        firsts.add(methods.get(next(((leaf.text or "").strip() or leaf.tag for leaf in leaves), ""), OTHER_METHOD))
+    return OTHER_METHOD if len(firsts) > 1 else next(iter(firsts), "Local")

@@ -1,5 +1,6 @@
 """From a folder of XML to facts. Secrets are blanked before parsing, so the facts are of what a model will be shown."""
 
+import re
 from pathlib import Path
 from typing import NoReturn
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -8,12 +9,14 @@ from xml.parsers import expat
 from labeler.netconfig.device_files import PLACEHOLDER, Blanked, DeviceFolder
 from labeler.netconfig.facts import ios, iosxr
 from labeler.netconfig.facts.device import Device
-from labeler.netconfig.facts.elements import needed, text
+from labeler.netconfig.facts.elements import needed, text, texts
 from labeler.tasks.templates.template import RowError
 from labelwright.errors import InputError
 
 _MOST_BYTES, _MOST_LEVELS, _MOST_PROBLEMS_SHOWN = 16 * 2**20, 100, 20
 _IOS, _IOS_XR = "urn:ios", "http://tail-f.com/ned/cisco-ios-xr"
+# The same commands also take a buffer's size, or turn the logging off.
+_SEVERITY = re.compile("[0-7]|emergencies|alerts|critical|errors?|warnings?|notifications|informational|debugging")
 
 
 def read_devices(path: Path) -> list[Device]:
@@ -71,7 +74,8 @@ def _device(file: str, content: str) -> Device:
     device.hostname, device.version = text(config, "hostname"), text(config, "version")
     device.timezone = text(config, "clock/timezone/zone")
     for place in ("buffered", "console", "monitor"):
-        if severity := text(config, f"logging/{place}/severity-level", f"logging/{place}"):
+        values = texts(config, f"logging/{place}/severity-level", f"logging/{place}")
+        if severity := next(filter(_SEVERITY.fullmatch, values), None):
             device.logging[place] = severity
     (ios if is_ios else iosxr).read(config, device)
     return device

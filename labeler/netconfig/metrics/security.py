@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from labeler.netconfig.facts.device import Device
+from labeler.netconfig.facts.device import OTHER_METHOD, Device
 from labeler.netconfig.forwarding import Unknown
 from labeler.netconfig.metrics.rule import NOT_SET, Rule, Section, each_device, listed_and_counted, whole
 from labeler.netconfig.metrics.system import switch
@@ -18,6 +18,12 @@ def _ssh(device: Device) -> str:
     if not device.has_ssh:
         return "비활성화"
     return f"SSHv{device.ssh_version}" if device.ssh_version else "버전 미지정"
+
+
+def _aaa(device: Device) -> str:
+    if device.aaa_method == OTHER_METHOD:
+        raise Unknown
+    return device.aaa_method or NOT_SET
 
 
 def _policy(name: str, what: str, test: Callable[[Device], object]) -> list[Rule]:
@@ -53,8 +59,8 @@ _INVENTORY = [
     Rule(
         "aaa_present_bool",
         "text",
-        "{host} 장비의 AAA는 로그인을 먼저 어떤 방식으로 인증합니까?",
-        lambda d: d.aaa_method or NOT_SET,
+        "{host} 장비의 AAA는 로그인을 먼저 어떤 방식으로 인증합니까? default 목록이 있으면 그 목록으로 답하세요.",
+        _aaa,
         "'TACACS+' / 'RADIUS' / 'Local' / '미설정'(AAA 설정이 없을 때)",
     ),
     Rule(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from labeler.netconfig.facts.device import DEFAULT_VRF, Device, parsed
-from labeler.netconfig.forwarding import Unknown
+from labeler.netconfig.forwarding import Unknown, ports_of
 from labeler.netconfig.metrics.rule import Rule, Section, each_device, listed_and_counted, whole
 
 
@@ -37,7 +37,7 @@ def _static_prefixes(device: Device) -> set[str]:
 
 
 def _configured_prefixes(device: Device) -> set[str]:
-    ports = [port for port in device.interfaces if port.is_routed]
+    ports = [port.interface for port in ports_of([device]) if port.interface.is_routed]
     return {str(parsed(address).network) for port in ports for address in port.addresses} | _static_prefixes(device)
 
 
@@ -72,7 +72,7 @@ _SYSTEM = [
         "routing_table_entry_count",
         "numeric",
         "{host} 장비의 전역 라우팅 테이블에 설정으로 정해지는 prefix는 몇 개입니까? "
-        "shutdown이 아닌 인터페이스의 서브넷과 static 경로만 세고, 동적 경로와 local 경로는 뺍니다.",
+        "자신도 부모도 shutdown이 아닌 인터페이스의 서브넷과 static 경로만 세고, 동적 경로와 local 경로는 뺍니다.",
         lambda d: len(_configured_prefixes(d)),
     ),
 ]
