@@ -81,6 +81,16 @@ def test_a_masked_run_is_scored_though_its_offsets_point_into_another_text(ws, g
     assert json.loads(ws.labeler("compare", path, path, "--gold-field", "gold", "--json").out)["scores"][0]["a"] == 80
 
 
+def test_rows_that_masking_made_equal_count_once_though_their_offsets_differ(ws):
+    given = {"text": "[NAME_1] left Paris", "gold": [["Paris", "LOC"]]}
+    outputs = ({"entities": [PARIS | {"start": start, "end": start + 5}]} for start in (9, 12))
+    lines = [{"id": n, "input": given, "status": "ok", "output": output} for n, output in enumerate(outputs)]
+    write_rows(Path("a.jsonl"), lambda: lines)
+    write_provenance(Path("a.jsonl"), Provenance(output_schema=SCHEMA, is_masked=True))
+    found = json.loads(ws.labeler("audit", "a.jsonl", "--gold-field", "gold", "--json").out)
+    assert (found["sampled"], found["duplicates"], found["wrong"]) == (1, 1, 0)
+
+
 @pytest.mark.parametrize(
     ("gold", "words"),
     [

@@ -108,7 +108,9 @@ class _Reading:
     def add_answer(self, key: str, answer: Any, where: str) -> bool:
         """False if the row has it already."""
         if other := self.sample.answers.get(key):
-            if not all(field.agrees(answer, other[0]) for field in self.sample.fields):
+            # Rows that masking has made equal keep their own offsets.
+            fields = (f for f in self.sample.fields if not (f.quoting and self._labels.provenance.is_masked))
+            if not all(field.agrees(answer, other[0]) for field in fields):
                 raise InputError(f"{where} and {other[1]} give one row two different answers. Keep one.")
             return False
         self.sample.answers.add((answer, where), key)
