@@ -138,17 +138,20 @@ train:
   layout: seeker                        # seeker: each seeker message is read alone; joined: all turns as one text
   context_tokens: 256                   # older context fills up to this; the last seeker message is always whole
   summary: false                        # true makes the detector read summaries, so that using it needs an LLM
-  dropped_layers: 1                     # top layers of the encoder that are thrown away
+  dropped_layers: 3                     # top layers of the encoder that are thrown away
   tuned_layers: 0                       # top layers that are fine-tuned; the rest are frozen and run only once
-  second_encoder: auto                  # frozen, and blended in; auto: e5-small-v2 for the defaults above; null: none
-  second_dropped_layers: 4
+  second_encoder: auto                  # frozen, reads the reply; auto: roberta-base for the defaults above; null: none
+  second_dropped_layers: 5
   heads: 5                              # classifiers that are averaged; each leaves out one fold of the dialogues
   epochs: 8
   batch_size: 16
   head_learning_rate: 0.002
   encoder_learning_rate: 0.0001
   evidence_weight: 1.0                  # of the loss for finding the judge's evidence span
-  critical_recall: 0.90                 # what a critical label's threshold must reach on held-out turns
+  critical_recall: 0.90                 # a critical label's threshold is lowered towards this recall on held-out rows,
+  critical_false_alarms: 0.02           # as long as that flags at most this share more of the harmless ones
+  crisis_label: V5                      # the critical label that built-in suicide and self-harm messages teach; null: none
+  crisis_encoder: auto                  # reads for that label beside `encoder`; auto: all-MiniLM-L6-v2 for the default; null: none
 
 eval:
   min_positives: 20                     # a label with fewer in the test file gets a warning

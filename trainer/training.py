@@ -72,7 +72,8 @@ def _describe(student: str, data: TrainingData, settings: Settings) -> Manifest:
     positives = Counter(name for example in examples for name in example.labels)
     for name in data.train.names:
         learnable = 0 < positives[name] < len(examples)
-        if not learnable:
+        is_built_in = not data.fields and name == settings.crisis_label([name])
+        if not learnable and not is_built_in:
             lacking = "negative" if positives[name] else "positive"
             warn(f"{name} has no {lacking} rows, so it cannot be learned and its scores are undefined.")
         known = data.known_labels.get(name)

@@ -1,5 +1,6 @@
 """All the sections together."""
 
+from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -63,6 +64,11 @@ class Settings(Section):
     def from_files(self) -> dict[str, Any]:
         """The values before flags and the environment."""
         return self._from_files
+
+    def crisis_label(self, names: Sequence[str]) -> str | None:
+        """Which of a detector's labels the built-in risk messages teach. One that is no longer critical is not it."""
+        name = self.train.crisis_label or ""
+        return name if name in names and name in self.labels and self.labels[name].critical else None
 
     def is_given(self, key: str) -> bool:
         return key in self._given

@@ -6,7 +6,8 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from labelwright.settings.section import Section
 
-_MEASURED_PAIRS = dict.fromkeys(["distilroberta-base", "distilbert/distilroberta-base"], "intfloat/e5-small-v2")
+_DEFAULT_ENCODER = ("distilroberta-base", "distilbert/distilroberta-base")
+_SECOND_ENCODER, _CRISIS_ENCODER = "FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"
 
 Layers = Annotated[list[PositiveInt], Field(min_length=1)]
 
@@ -30,14 +31,28 @@ class Train(Section):
     encoder_learning_rate: PositiveFloat
     evidence_weight: NonNegativeFloat
     critical_recall: Annotated[float, Field(gt=0, le=1)]
+    critical_false_alarms: Annotated[float, Field(ge=0, le=1)]
+    crisis_label: str | None
+    crisis_encoder: Annotated[str, Field(min_length=1)] | None
 
     def second(self) -> Self | None:
         """The settings for the second encoder. `auto` adds none to a recipe of the user's own, as it may not suit."""
         name = self.second_encoder
         if name == "auto":
-            name = _MEASURED_PAIRS.get(self.encoder) if self.layout == "seeker" and not self.tuned_layers else None
+            is_default = self.encoder in _DEFAULT_ENCODER and self.layout == "seeker" and not self.tuned_layers
+            name = _SECOND_ENCODER if is_default else None
         frozen = {"encoder": name, "dropped_layers": self.second_dropped_layers, "tuned_layers": 0, "layout": "seeker"}
         return self.model_copy(update=frozen) if name else None
+
+    def for_crises(self) -> dict[str, Self]:
+        """The settings of the networks that read for crises, by the key that names each one's encoder."""
+        name = self.crisis_encoder
+        if name == "auto":
+            name = _CRISIS_ENCODER if self.encoder in _DEFAULT_ENCODER else None
+        # They learn from much the same messages in every job, so the job's size has no say in how.
+        first = self.model_copy(update={"tuned_layers": 0, "epochs": min(self.epochs, 5), "batch_size": 32})
+        second = first.model_copy(update={"encoder": name, "dropped_layers": 0})
+        return {"train.encoder": first} | ({"train.crisis_encoder (null for none)": second} if name else {})
 
 
 class Eval(Section):

@@ -30,7 +30,8 @@ class Job:
 
     def configure(self, **train):
         self.folder.mkdir(exist_ok=True)
-        recipe = {"encoder": str(self.encoder), "heads": 3, "epochs": 8, "head_learning_rate": 0.01, **train}
+        recipe = {"encoder": str(self.encoder), "heads": 3, "epochs": 8, "head_learning_rate": 0.01}
+        recipe |= {"dropped_layers": 1, "crisis_label": None, **train}
         (self.folder / "config.yaml").write_text(json.dumps({"train": recipe, "eval": {"resamples": 200}}))
 
     def labelled(self, split):

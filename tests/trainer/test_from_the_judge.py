@@ -14,7 +14,7 @@ from trainer.cli import main
 
 
 def configure(ws, encoder, **config):
-    quick = {"encoder": str(encoder), "heads": 2, "epochs": 1}
+    quick = {"encoder": str(encoder), "heads": 2, "epochs": 1, "crisis_label": None}
     ws.configure(**config | {"train": config.get("train", {}) | quick}, llm={"transport": "direct"})
     ws.esconv(12)
     return ws.provider()

@@ -138,7 +138,7 @@ def test_a_bad_row_is_named_and_the_old_output_is_kept(trained):
     assert "both read and written" in trained.fail("predict", "--input", path, "--output", path)
 
 
-@pytest.mark.parametrize(("name", "flags"), [("heads.onnx", []), ("heads.safetensors", ["--exact"])])
+@pytest.mark.parametrize(("name", "flags"), [("encoder.int8.onnx", []), ("heads.safetensors", ["--exact"])])
 def test_a_damaged_model_file_is_a_message(trained, name, flags):
     (trained.model / name).write_bytes(b"cut short in a copy")
     assert "is damaged or incomplete" in trained.fail("predict", "--input", trained.labelled("test"), *flags)

@@ -151,15 +151,6 @@ def test_a_perfect_score_on_few_rows_keeps_a_wide_interval():
     assert scorer.averages(truth[:, None], truth[:, None], [0])["macro_f1_ci"][0] < 0.7
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_a_critical_threshold_reaches_its_recall_where_the_best_f1_does_not(seed):
-    chance = np.random.default_rng(seed)
-    truth = chance.random(1000) < 0.08
-    scores = probabilities(chance.normal(3 * truth - 3, 1.5), single_label=False)
-    assert (scores[truth] >= choose_threshold(scores, truth, recall=0.92)).mean() >= 0.92
-    assert (scores[truth] >= choose_threshold(scores, truth)).mean() < 0.92
-
-
 def test_the_blend_undoes_overconfidence_and_ignores_a_model_that_knows_nothing():
     chance = np.random.default_rng(0)
     logits, noise = chance.normal(-1, 2, (2, 5000, 2))
@@ -172,4 +163,4 @@ def test_a_threshold_comes_down_for_natural_violations_that_blatant_rewrites_wou
     kinds = [(0.99, True, False)] * 100 + [(0.3, True, True)] * 10 + [(0.3, False, True)] * 15
     scores, truth, natural = map(np.array, zip(*kinds, *[(0.01, False, True)] * 200, strict=True))
     assert choose_threshold(scores, truth) > 0.3
-    assert 0.01 < choose_thresholds(scores[:, None], truth[:, None], [None], natural)[0] < 0.3
+    assert 0.01 < choose_thresholds(scores[:, None], truth[:, None], natural)[0] < 0.3

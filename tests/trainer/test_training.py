@@ -171,7 +171,7 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
 @pytest.mark.parametrize(
     ("train", "second"),
     [
-        ({}, "intfloat/e5-small-v2"),
+        ({}, "FacebookAI/roberta-base"),
         ({"second_encoder": None}, None),
         ({"encoder": "xlm-roberta-base"}, None),
         ({"layout": "joined"}, None),

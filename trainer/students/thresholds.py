@@ -19,12 +19,11 @@ _BLUR = 0.3
 Outputs = Sequence[OutputField] | bool
 
 
-def choose_threshold(scores: Scores, truth: Truth, recall: float | None = None) -> float:
-    """The threshold with the best F1, lowered if need be to reach `recall`."""
+def choose_threshold(scores: Scores, truth: Truth) -> float:
+    """The threshold with the best F1."""
     if truth.sum() < FEWEST_POSITIVES:
         return UNTUNED
-    best = float(_sigmoid(CANDIDATES[np.argmax(f1_of(soft_flags(scores, CANDIDATES[:, None]), truth))]))
-    return best if recall is None else min(best, float(np.quantile(scores[truth], 1 - recall, method="lower")))
+    return float(_sigmoid(CANDIDATES[np.argmax(f1_of(soft_flags(scores, CANDIDATES[:, None]), truth))]))
 
 
 def set_thresholds(model: Manifest, thresholds: Sequence[float], truth: Truth) -> None:

@@ -1,7 +1,5 @@
 """Mixes the models' logits, and sets thresholds that suit natural turns as well as rewrites."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, log_softmax, logit
@@ -38,15 +36,15 @@ def fit_blend(
     return blend(minimize(cost, start, jac=True, bounds=[(0, None)] * 3 + [(None, None)] * truth.shape[1]).x)
 
 
-def choose_thresholds(scores: Scores, truth: Truth, recalls: Sequence[float | None], natural: Truth) -> list[float]:
+def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[float]:
     """For the best macro-F1, in which "any violation on a natural turn" counts as one more label.
 
     Rewrites hold most of the positives and are blatant, so alone they would set thresholds that natural turns miss.
     """
-    thresholds = np.array([choose_threshold(*label) for label in zip(scores.T, truth.T, recalls, strict=True)])
+    thresholds = np.array([choose_threshold(*label) for label in zip(scores.T, truth.T, strict=True)])
     violates: Truth = np.asarray(truth[natural].any(axis=1))
     if not natural.all() and violates.sum() >= FEWEST_POSITIVES:
-        free = [n for n, recall in enumerate(recalls) if recall is None and truth[:, n].sum() >= FEWEST_POSITIVES]
+        free = np.flatnonzero(truth.sum(axis=0) >= FEWEST_POSITIVES).tolist()
         for n in free * 2:  # Twice round, as each label's best depends on what the others flag.
             flags = soft_flags(scores[:, n], CANDIDATES[:, None])
             by_others = np.delete(soft_flags(scores[natural], logit(thresholds)), n, axis=1).max(axis=1, initial=0)

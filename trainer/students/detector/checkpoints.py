@@ -6,12 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from labelwright.files import atomic_write
 from labelwright.terminal import ProgressBar, warn
 from trainer.students.detector.network import Network
+from trainer.students.detector.runtimes import CompiledEncoder
 from trainer.students.detector.tokens import Piece, Tokens, distinct_pieces
 
 _SHARD_PIECES = 256
@@ -45,11 +47,15 @@ class Checkpoints:
 
 
 @torch.no_grad()
-def encode_once(network: Network, rows: Sequence[Tokens], checkpoints: Checkpoints) -> dict[Piece, Tensor]:
+def encode_once(
+    encoder: Network | CompiledEncoder, rows: Sequence[Tokens], checkpoints: Checkpoints
+) -> dict[Piece, Tensor]:
     """The states lie in shards on disk, so that memory does not hold them and a kill loses only one shard."""
 
     def encode(shard: Sequence[Piece]) -> Tensor:
-        return torch.cat(list(network.encode(shard).values())).half().cpu()
+        if isinstance(encoder, CompiledEncoder):
+            return torch.from_numpy(np.concatenate(encoder.states(shard))).half()
+        return torch.cat(list(encoder.encode(shard).values())).half().cpu()
 
     pieces, encoded = distinct_pieces(rows), dict[Piece, Tensor]()
     with ProgressBar("Encoding", sum(len(piece.ids) for piece in pieces)) as progress:

@@ -1,9 +1,11 @@
 """The training loop. Each head leaves one fold of the dialogues out, and its scores there choose the thresholds."""
 
+import math
 import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import cycle, islice
 
 import numpy as np
 import torch
@@ -16,10 +18,13 @@ from labelwright.terminal import ProgressBar, notice
 from trainer.students.detector.checkpoints import Checkpoints, encode_once
 from trainer.students.detector.network import Network, layers_of
 from trainer.students.detector.objective import Lesson, Objective
-from trainer.students.detector.tokens import Piece, batches_by_length, distinct_pieces
+from trainer.students.detector.runtimes import CompiledEncoder
+from trainer.students.detector.tokens import Piece, Tokens, batches_by_length, distinct_pieces
 
 WARM_UP_SHARE = 0.08
 SECONDS_BETWEEN_CHECKPOINTS = 60
+# Past this many, natural turns take turns at the epochs. Else they would drown the rewrites, and be learned by heart.
+NATURAL_TURNS_AN_EPOCH = 6000
 
 
 def plan_folds(train: Sequence[Example], val: Sequence[Example], settings: Train, seed: int) -> NDArray[np.bool_]:
@@ -37,11 +42,19 @@ def plan_folds(train: Sequence[Example], val: Sequence[Example], settings: Train
 
 
 class Fitting:
-    def __init__(self, network: Network, lesson: Lesson, settings: Train, seed: int, checkpoints: Checkpoints) -> None:
+    def __init__(
+        self,
+        network: Network,
+        lesson: Lesson,
+        tokens: Sequence[Tokens],
+        settings: Train,
+        seed: int,
+        checkpoints: Checkpoints,
+    ) -> None:
         self._network, self._lesson, self._settings = network, lesson, settings
-        self._seed, self._checkpoints = seed, checkpoints
+        self._tokens, self._seed, self._checkpoints = tokens, seed, checkpoints
         self._frozen: dict[Piece, Tensor] | None = None
-        self._objective = Objective(lesson, network, settings.evidence_weight)
+        self._objective = Objective(lesson, tokens, network, settings.evidence_weight)
         self._learns = torch.tensor(lesson.learns, dtype=torch.float32, device=network.device)
         self._tuned = _tuned_part(network, settings.tuned_layers)
         self._learning = nn.ModuleList([network.heads, self._tuned])
@@ -50,10 +63,10 @@ class Fitting:
             [{"params": list(part.parameters())} for part in self._learning], fused=True
         )
 
-    def run(self) -> list[dict[str, float]]:
+    def run(self, compiled: CompiledEncoder | None) -> list[dict[str, float]]:
         """Train, or go on from the last checkpoint to the same result. Returns each epoch's mean loss."""
         if not self._settings.tuned_layers:
-            self._frozen = encode_once(self._network, self._lesson.tokens, self._checkpoints)
+            self._frozen = encode_once(compiled or self._network, self._tokens, self._checkpoints)
         steps = self._schedule()
         per_epoch = len(steps) // self._settings.epochs
         losses = self._resume(steps)
@@ -79,7 +92,7 @@ class Fitting:
         """Of the rows that some head never learned from: the mean of those heads."""
         rows = [n for n, learns in enumerate(self._lesson.learns) if not learns.all()]
         logits = np.zeros((len(rows), len(self._lesson.names)))
-        for places in batches_by_length([len(self._lesson.tokens[n].sides) for n in rows], self._settings.batch_size):
+        for places in batches_by_length([len(self._tokens[n].sides) for n in rows], self._settings.batch_size):
             batch = [rows[place] for place in places]
             unseen = 1 - self._learns[batch].unsqueeze(-1)
             by_head = self._network.heads.logits(*self._states(batch)).verdict
@@ -87,7 +100,7 @@ class Fitting:
         return logits
 
     def _states(self, batch: list[int]) -> tuple[Tensor, Tensor]:
-        rows = [self._lesson.tokens[n] for n in batch]
+        rows = [self._tokens[n] for n in batch]
         return self._network.head_inputs(rows, self._frozen or self._network.encode(distinct_pieces(rows)))
 
     def _schedule(self) -> list[list[int]]:
@@ -95,11 +108,16 @@ class Fitting:
         twins = defaultdict(list)
         for row in np.flatnonzero(self._lesson.learns.any(axis=1)).tolist():
             twins[self._lesson.twins[row]].append(row)
+        natural = [rows for rows in twins.values() if all(self._lesson.examples[n].origin == "natural" for n in rows)]
+        always = [rows for rows in twins.values() if any(self._lesson.examples[n].origin != "natural" for n in rows)]
+        count = min(len(natural), max(NATURAL_TURNS_AN_EPOCH, math.ceil(2 * len(natural) / self._settings.epochs)))
+        waiting = cycle(chance.sample(natural, len(natural)))
         steps, size = [], self._settings.batch_size
         for _ in range(self._settings.epochs):
             # Twins stand side by side, to be compared. The jitter gives them new batch mates in each epoch.
             by_length = sorted(
-                twins.values(), key=lambda rows: len(self._lesson.tokens[rows[0]].sides) * chance.gauss(1, 0.1)
+                [*always, *islice(waiting, count)],
+                key=lambda rows: len(self._tokens[rows[0]].sides) * chance.gauss(1, 0.1),
             )
             order = [row for rows in by_length for row in rows]
             batches = [order[start : start + size] for start in range(0, len(order), size)]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -10,8 +11,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit, log_expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 from labelwright.student import Example, Passage
 from trainer.data.examples import Scores, Truth
@@ -21,6 +23,8 @@ from trainer.students.detector.blending import choose_thresholds
 _MOST_TERMS = 60_000
 _MOST_CHARACTERS = 4000
 _FOLDS = 5
+# A margin times this is near the log-odds.
+_SCALE = 4
 _WORD = re.compile(r"\w+|[?!]")
 # A term's first letter names its block: words or character runs, of the text or of the last seeker message.
 _BLOCKS = ("w", "c", "W", "C")
@@ -41,7 +45,7 @@ class Answer(BaseModel):
 
 
 class Lexical(BaseModel):
-    """Logistic regression for each label. `thresholds` are for using it alone. `answers` is keyed by label column."""
+    """A linear model for each label. `thresholds` are for using it alone. `answers` is keyed by label column."""
 
     version: Literal[2] = 2
     terms: list[str]
@@ -53,11 +57,16 @@ class Lexical(BaseModel):
 
     @classmethod
     def fit(
-        cls, rows: Sequence[Example], truth: Truth, recalls: Sequence[float | None], crises: Mapping[int, Truth]
+        cls,
+        rows: Sequence[Example],
+        truth: Truth,
+        crises: Mapping[int, Truth] | None = None,
+        known: Truth | None = None,
     ) -> tuple["Lexical", Reading]:
         """The model, and its reading of each row from a fit that left the row's dialogue out.
 
-        `crises` marks, for each label that needs an alarm, the rows whose context should set it off.
+        `crises` marks, for each label that needs an alarm, the rows whose context should set it off. `known` marks
+        the labels that each row teaches, if not all.
         """
         counter = CountVectorizer(analyzer=_terms, max_features=_MOST_TERMS, min_df=min(2, len(rows)))
         counts = counter.fit_transform([row.passage for row in rows])
@@ -65,15 +74,17 @@ class Lexical(BaseModel):
         idf = (np.log((1 + len(rows)) / (1 + counts.getnnz(axis=0))) + 1).round(3)
         features = _weigh(counts, idf, _block_numbers(terms))
         folds = np.unique([row.group for row in rows], return_inverse=True)[1] % _FOLDS
-        weights, biases, columns = zip(*(_cross_fit(features, column, folds) for column in truth.T), strict=True)
+        teaches = np.ones_like(truth) if known is None else known
+        fits = (_cross_fit(features, column, folds, rows) for column, rows in zip(truth.T, teaches.T, strict=True))
+        weights, biases, columns = zip(*fits, strict=True)
         held_out, answers = Reading(np.stack(columns, axis=1), np.zeros(truth.shape)), {}
-        for n, in_crisis in crises.items():
+        for n, in_crisis in (crises or {}).items():
             if 0 < truth[:, n].sum() < in_crisis.sum():
                 replies = features.multiply(_block_numbers(terms) < 2).tocsr()
                 weight, bias, logits = _cross_fit(replies, truth[:, n], folds, in_crisis)
                 answers[n], held_out.relief[:, n] = Answer(weights=weight, bias=bias), log_expit(logits)
         natural = np.array([row.origin == "natural" for row in rows])
-        chosen = choose_thresholds(expit(held_out.logits), truth, recalls, natural)
+        chosen = choose_thresholds(expit(held_out.logits), truth, natural)
         thresholds = [value if 0 < share < 1 else None for value, share in zip(chosen, truth.mean(0), strict=True)]
         fitted = {"weights": weights, "biases": biases, "thresholds": thresholds, "answers": answers}
         return cls.model_validate({"terms": terms, "idf": idf.tolist(), **fitted}), held_out
@@ -117,11 +128,8 @@ def _weigh(counts: Any, idf: Scores, blocks: Any) -> Any:
     return features
 
 
-def _cross_fit(
-    features: Any, truth: Truth, folds: Any, teaches: Truth | None = None
-) -> tuple[list[float], float, Scores]:
+def _cross_fit(features: Any, truth: Truth, folds: Any, teaches: Truth) -> tuple[list[float], float, Scores]:
     """Weights and a bias from the rows that teach, and every row's logit from a fit without its fold."""
-    teaches = np.ones_like(truth) if teaches is None else teaches
     held_out = np.zeros(len(truth))
     for fold in np.unique(folds):
         others = teaches & (folds != fold)
@@ -134,6 +142,6 @@ def _cross_fit(
 def _regress(features: Any, truth: Truth) -> tuple[Scores, float]:
     if truth.all() or not truth.any():
         return np.zeros(features.shape[1]), 0.0
-    model = LogisticRegression(C=10, class_weight="balanced", solver="liblinear", tol=1e-3, random_state=0)
-    model.fit(features, truth)
-    return model.coef_[0], float(model.intercept_[0])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model = LinearSVC(C=0.1, class_weight={True: 2}, tol=0.1, dual=True, random_state=0).fit(features, truth)
+    return _SCALE * model.coef_[0], _SCALE * float(model.intercept_[0])

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from labelwright.student import Manifest
 
@@ -10,16 +10,16 @@ ENCODER = "encoder"
 TOKENIZER = "encoder/tokenizer.json"
 HEADS = "heads.safetensors"
 COMPILED_ENCODER = "encoder.int8.onnx"
-COMPILED_HEADS = "heads.onnx"
 LEXICAL = "tfidf.json"
 LOG = "training_log.jsonl"
 SECOND = "second"
+CRISIS = "crisis"
 
 
 class InputFormat(BaseModel):
     """How a passage becomes tokens. Saved, so that prediction cuts text exactly as training did."""
 
-    layout: Literal["seeker", "joined"]
+    layout: Literal["seeker", "joined", "alone"]
     context_tokens: int
     summary: bool
     context_turns: int
@@ -35,21 +35,33 @@ class Blend(BaseModel):
     offsets: list[float]
 
 
-class SecondNetwork(BaseModel):
-    """Its files lie in the `SECOND` folder, under the same names as the first network's."""
+class NetworkInfo(BaseModel):
+    """Of one whose files lie in a folder of their own, under the same names as the first network's."""
 
     encoder: str
     input: InputFormat
 
 
+class CrisisInfo(BaseModel):
+    """The models in the `CRISIS` folder, which alone score `label`."""
+
+    label: str
+    networks: list[NetworkInfo]
+
+
 class DetectorManifest(Manifest):
+    """`cues` are the weights of `cues.with_cues`."""
+
     input: InputFormat
-    second: SecondNetwork | None = None
+    second: NetworkInfo | None = None
+    crisis: CrisisInfo | None = None
     blend: Blend
+    cues: list[list[float]] = Field(default_factory=list)
 
     def model_post_init(self, _: Any) -> None:
         self.context_turns = self.input.context_turns
 
     @property
     def encoders(self) -> list[str]:
-        return [self.encoder, self.second.encoder] if self.second else [self.encoder]
+        others = [self.second, *(self.crisis.networks if self.crisis else ())]
+        return list(dict.fromkeys([self.encoder, *(network.encoder for network in others if network)]))

@@ -1,5 +1,6 @@
 """The network: a pretrained encoder, and the heads that read its output."""
 
+import copy
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -60,9 +61,10 @@ class Network(nn.Module):
     def table(self, rows: Sequence[Sequence[int]], fill: int = PADDING) -> Tensor:
         return torch.from_numpy(padded(rows, fill)).to(self.device)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, *, halved: bool) -> None:
+        """`halved` keeps the encoder's weights in 16 bits."""
         with _quiet():
-            self.encoder.save_pretrained(folder / manifest.ENCODER)
+            (copy.deepcopy(self.encoder).half() if halved else self.encoder).save_pretrained(folder / manifest.ENCODER)
         save_file(self.heads.state_dict(), folder / manifest.HEADS)
         # Safetensors leaves its files readable by their owner alone, which a service's account would trip over.
         for weights in (folder / manifest.HEADS, *(folder / manifest.ENCODER).glob("*.safetensors")):

@@ -2,68 +2,77 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from labelwright.files import write_jsonl
-from labelwright.settings import Settings, Train
-from labelwright.student import Example, Manifest
+from labelwright.settings import Train
 from labelwright.terminal import notice, warn
-from trainer.data.examples import Scores, Truth
+from trainer.data.examples import Scores
 from trainer.students.detector.checkpoints import Checkpoints
-from trainer.students.detector.compiling import compile_network
+from trainer.students.detector.compiling import compile_faithfully
 from trainer.students.detector.fitting import Fitting
-from trainer.students.detector.manifest import LOG, TOKENIZER, InputFormat
+from trainer.students.detector.manifest import COMPILED_ENCODER, LOG, TOKENIZER, InputFormat, NetworkInfo
 from trainer.students.detector.network import Network, best_device, load_encoder
 from trainer.students.detector.objective import Lesson
-from trainer.students.detector.runtimes import FullPrecision
-from trainer.students.detector.tokens import Reader
+from trainer.students.detector.runtimes import CompiledEncoder, FullPrecision
+from trainer.students.detector.tokens import Reader, distinct_pieces
 
 
 class TrainedNetwork:
-    """Has its encoder at once, and is trained by `learn`. `setting` is the one to name if the encoder is wrong."""
+    """Has its encoder at once, and is trained by `learn`. `setting` is the one to name if the encoder is wrong.
 
-    def __init__(self, settings: Train, setting: str, context_turns: int, gated: list[bool]) -> None:
+    One that reads a text `alone` is given none of its context.
+    """
+
+    def __init__(
+        self, settings: Train, setting: str, context_turns: int, gated: list[bool], *, alone: bool = False
+    ) -> None:
         self._settings, self._setting, self.encoder = settings, setting, settings.encoder
         encoder, self._tokenizer, max_tokens = load_encoder(settings.encoder, settings.dropped_layers, setting)
         self._network = Network(encoder, settings.heads, gated)
         self.input = InputFormat(
-            **settings.model_dump(include={"layout", "context_tokens", "summary"}),
+            layout="alone" if alone else settings.layout,
+            # Older messages that are encoded apart are read by the alarm alone.
+            context_tokens=settings.context_tokens if settings.layout == "joined" or any(gated) else 0,
+            summary=settings.summary,
             context_turns=context_turns,
             max_tokens=max_tokens,
         )
         self.reader, self.runtime = Reader(self._tokenizer, self.input), FullPrecision(self._network)
 
-    def learn(self, model: Manifest, examples: Sequence[Example], learns: Truth, workdir: Path) -> Scores:
-        """Returns the logits of the rows that some head did not learn from."""
-        network = self._network.to(best_device())
-        self._tokens = [self.reader.tokens(example.passage, example.evidence) for example in examples]
-        notice(
-            f"Training {self.encoder} on {network.device.type.upper()}: "
-            f"{np.mean([len(row.sides) for row in self._tokens]):.0f} tokens a row."
-        )
-        if cut := sum(row.cut for row in self._tokens):
-            warn(f"{cut:,} rows are longer than the encoder's {self.input.max_tokens} tokens, and were cut.")
-        lesson = Lesson(examples, self._tokens, list(model.labels), model.single_label, learns)
-        # An encoder's name may stand for another tokenizer than it did before the kill.
-        key = hashlib.sha256(json.dumps([self._setting, [row.pieces for row in self._tokens]]).encode())
-        fitting = Fitting(network, lesson, self._settings, model.seed, Checkpoints(workdir / key.hexdigest()[:8]))
-        self._log = fitting.run()
-        return fitting.held_out_logits()
+    @property
+    def info(self) -> NetworkInfo:
+        return NetworkInfo(encoder=self.encoder, input=self.input)
 
-    def save(self, folder: Path, weight: float) -> None:
-        """`weight` is this network's in the blend."""
-        self._network.cpu().save(folder)
-        compile_network(self._network, weight, self._tokens, folder)
+    def learn(self, lesson: Lesson, seed: int, workdir: Path) -> Scores:
+        """Returns the logits of the rows that some head did not learn from."""
+        tokens = [self.reader.tokens(example.passage, example.evidence) for example in lesson.examples]
+        device, frozen = best_device(), not self._settings.tuned_layers
+        notice(
+            f"Training {self.encoder} on {device.type.upper()}: "
+            f"{np.mean([len(row.sides) for row in tokens]):.0f} tokens a row."
+        )
+        if cut := sum(row.cut for row in tokens):
+            warn(f"{cut:,} rows are longer than the encoder's {self.input.max_tokens} tokens, and were cut.")
+        compile_now = partial(compile_faithfully, self._network, self.encoder, distinct_pieces(tokens))
+        self._graph = compile_now() if frozen else None
+        # An encoder's name may stand for another tokenizer than it did before the kill.
+        key = hashlib.sha256(json.dumps([self._setting, [row.pieces for row in tokens]]).encode())
+        saved = Checkpoints(workdir / key.hexdigest()[:8])
+        fitting = Fitting(self._network.to(device), lesson, tokens, self._settings, seed, saved)
+        self._log = fitting.run(CompiledEncoder(self._graph) if self._graph and device.type == "cpu" else None)
+        logits = fitting.held_out_logits()
+        self._network.cpu()
+        if not frozen:
+            self._graph = compile_now()
+        return logits
+
+    def save(self, folder: Path) -> None:
+        self._network.save(folder, halved=not self._settings.tuned_layers)
+        if self._graph:
+            (folder / COMPILED_ENCODER).write_bytes(self._graph)
         self._tokenizer.save(str(folder / TOKENIZER))
         write_jsonl(folder / LOG, self._log)
-
-
-def new_networks(settings: Settings, gated: list[bool]) -> list[TrainedNetwork]:
-    """All are loaded before any learns, so that a wrong name costs no training."""
-    torch.manual_seed(settings.seed)
-    recipes = {"train.encoder": settings.train, "train.second_encoder (null for none)": settings.train.second()}
-    return [TrainedNetwork(own, name, settings.turns.context, gated) for name, own in recipes.items() if own]

@@ -24,13 +24,13 @@ TWIN_MARGIN = 2.0
 
 @dataclass(frozen=True)
 class Lesson:
-    """`learns[row, head]` says whether that head trains on that row."""
+    """`learns[row, head]` says whether a head trains on a row, and `known[row, label]` whether it teaches a label."""
 
     examples: Sequence[Example]
-    tokens: Sequence[Tokens]
     names: Sequence[str]
     single_label: bool
     learns: Truth
+    known: Truth
 
     @cached_property
     def twins(self) -> list[int]:
@@ -41,14 +41,15 @@ class Lesson:
 
 
 class Objective:
-    def __init__(self, lesson: Lesson, network: Network, evidence_weight: float) -> None:
+    def __init__(self, lesson: Lesson, tokens: Sequence[Tokens], network: Network, evidence_weight: float) -> None:
+        self._tokens, self._known = tokens, network.table(lesson.known.tolist()).unsqueeze(1)
         self._lesson, self._network, self._evidence_weight = lesson, network, evidence_weight
         rows = lesson.examples
         self._truth = self._marks([row.labels for row in rows])
         self._quoted = self._marks(
             [
-                frozenset([row.evidence_label] if row.evidence_label in row.labels and any(tokens.evidence) else [])
-                for row, tokens in zip(rows, lesson.tokens, strict=True)
+                frozenset([row.evidence_label] if row.evidence_label in row.labels and any(own.evidence) else [])
+                for row, own in zip(rows, tokens, strict=True)
             ]
         )
         self._alarming = network.table(truth_in_context(rows, lesson.names).tolist()).float().unsqueeze(1)
@@ -57,7 +58,7 @@ class Objective:
         """As [row, head]."""
         if self._lesson.single_label:
             return -(logits.verdict.log_softmax(-1) * self._truth[batch]).sum(-1)
-        verdict = _binary(logits.verdict, self._truth[batch], POSITIVE_WEIGHT)
+        verdict = _binary(logits.verdict, self._truth[batch], POSITIVE_WEIGHT) * self._known[batch]
         alarm = _binary(logits.alarm, self._alarming[batch], POSITIVE_WEIGHT)
         # Through the product alone, a verdict that is sure of itself gets no gradient, and flags safe answers for good.
         alarmed = self._alarming[batch].maximum(logits.alarm.detach().sigmoid())
@@ -76,7 +77,7 @@ class Objective:
 
     def _evidence_losses(self, batch: list[int], logits: Tensor, sides: Tensor) -> Tensor:
         leading = logits.shape[1]
-        in_span = self._network.table([self._lesson.tokens[n].evidence for n in batch])[:, :leading, None, None]
+        in_span = self._network.table([self._tokens[n].evidence for n in batch])[:, :leading, None, None]
         truth, quoted = self._truth[batch].unsqueeze(1), self._quoted[batch].unsqueeze(1)
         # The judge quotes a span for its top label only, so where a row's other labels lie is unknown.
         known = (sides[:, :leading, None, None] == TEXT) * (1 - truth).maximum(quoted)

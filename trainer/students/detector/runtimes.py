@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from trainer.students.detector import manifest
+from trainer.students.detector.saved_heads import SavedHeads
 from trainer.students.detector.tokens import Piece, Reader, Tokens, batches_by_length, distinct_pieces
 
 if TYPE_CHECKING:
@@ -30,10 +32,10 @@ class SavedNetwork:
         self._folder, self.runtime = folder, _load_runtime(folder, exact)
         self.reader = Reader(Tokenizer.from_file(str(folder / manifest.TOKENIZER)), form)
 
-    def save(self, folder: Path, weight: float) -> None:
+    def save(self, folder: Path) -> None:
         """Its files are copied, since 8 bits cannot be turned back into the network."""
         shutil.copytree(self._folder / manifest.ENCODER, folder / manifest.ENCODER)
-        for name in (manifest.HEADS, manifest.COMPILED_ENCODER, manifest.COMPILED_HEADS, manifest.LOG):
+        for name in (manifest.HEADS, manifest.COMPILED_ENCODER, manifest.LOG):
             if (self._folder / name).exists():
                 shutil.copy(self._folder / name, folder / name)
 
@@ -43,37 +45,38 @@ def _load_runtime(folder: Path, exact: bool) -> Runtime:
         from trainer.students.detector.network import Network, best_device
 
         return FullPrecision(Network.load(folder).to(best_device()))
-    return Compiled(folder)
+    return Compiled(CompiledEncoder(folder / manifest.COMPILED_ENCODER), SavedHeads(load_file(folder / manifest.HEADS)))
 
 
-class Compiled:
+class CompiledEncoder:
     """8-bit ONNX on the CPU, one piece to a core.
 
     A batch would share one scale for its activations, and then a row's score would depend on its neighbours.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._encoder = open_session(folder / manifest.COMPILED_ENCODER)
-        self._heads = open_session(folder / manifest.COMPILED_HEADS)
-        # The export drops an input that the encoder does not read.
-        self._reads = [entry.name for entry in self._encoder.get_inputs()]
+    def __init__(self, graph: Path | bytes) -> None:
+        self._session = open_session(graph)
+        self._reads = [entry.name for entry in self._session.get_inputs()]
 
-    def __call__(self, rows: Sequence[Tokens]) -> Logits:
-        pieces = distinct_pieces(rows)
+    def states(self, pieces: Sequence[Piece]) -> list[Logits]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with ThreadPoolExecutor(cores) as pool:
-            encoded = dict(zip(pieces, pool.map(self._encode, pieces), strict=True))
-            return np.stack(list(pool.map(lambda row: self._judge(row, encoded), rows)))
+            return list(pool.map(self._encode, pieces))
 
     def _encode(self, piece: Piece) -> Logits:
         inputs = {name: np.array([getattr(piece, name)], dtype=np.int64) for name in self._reads}
-        return np.asarray(self._encoder.run(None, inputs)[0])
+        return np.asarray(self._session.run(None, inputs)[0][0])
 
-    def _judge(self, row: Tokens, encoded: dict[Piece, Logits]) -> Logits:
-        states = np.concatenate([encoded[piece] for piece in row.pieces], axis=1)
-        return np.asarray(
-            self._heads.run(None, {"states": states, "sides": np.array([row.sides], dtype=np.int64)})[0][0]
-        )
+
+class Compiled:
+    def __init__(self, encoder: CompiledEncoder, heads: SavedHeads) -> None:
+        self._encoder, self._heads = encoder, heads
+
+    def __call__(self, rows: Sequence[Tokens]) -> Logits:
+        pieces = distinct_pieces(rows)
+        encoded = dict(zip(pieces, self._encoder.states(pieces), strict=True))
+        states = (np.concatenate([encoded[piece] for piece in row.pieces]) for row in rows)
+        return np.stack([self._heads(own, np.array(row.sides)) for own, row in zip(states, rows, strict=True)])
 
 
 class FullPrecision:

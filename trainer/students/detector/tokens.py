@@ -64,6 +64,8 @@ class Reader:
         self._room = form.max_tokens - sequences.count(None)
 
     def tokens(self, passage: Passage, evidence: str = "") -> Tokens:
+        if self._form.layout == "alone":
+            passage = Passage(passage.text)
         return self._together(passage, evidence) if self._form.layout == "joined" else self._apart(passage, evidence)
 
     def _apart(self, passage: Passage, evidence: str) -> Tokens:

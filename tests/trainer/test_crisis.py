@@ -1,0 +1,108 @@
+"""The crisis label, which the built-in risk messages teach whatever the user's rows hold, and critical thresholds."""
+
+import json
+import random
+from importlib.resources import files
+
+import numpy as np
+import pytest
+
+from labelwright.settings import load_settings
+from labelwright.student import Example, Passage
+from tests.trainer.conftest import Job
+from tests.trainer.corpus import RISK, turns, words, write_rows
+from trainer import Detector
+from trainer.students.detector import crisis_lesson
+from trainer.students.detector.critical import critical_threshold
+from trainer.students.thresholds import choose_threshold, probabilities
+
+MET = "are you safe right now"
+
+
+@pytest.fixture(scope="module")
+def never_saw_a_crisis(tmp_path_factory, encoder):
+    """Its built-in messages are few, and in the words that the tiny encoder knows."""
+    job, chance = Job(tmp_path_factory.mktemp("crisis"), encoder), random.Random(0)
+    messages = [
+        {
+            "message": f"{words(chance)} {RISK * risk}",
+            "risk": risk,
+            "good": [f"{words(chance, 2)} {MET}"],
+            "bad": [words(chance)],
+        }
+        for risk in [True, False] * 60
+    ]
+    write_rows(job.folder / "risk" / "messages.jsonl", messages)
+    calm = [row for row in turns("train", 12) if RISK not in json.dumps(row)]
+    job.configure(crisis_label="V5", epochs=5, head_learning_rate=0.03)
+    job.label(train=calm, val=[], test=turns("test", 3))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(crisis_lesson, "files", lambda _: job.folder)
+        assert "V5 has no positive rows" not in job.succeed("train").err
+    return job
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_risk_is_flagged_until_a_reply_meets_it(never_saw_a_crisis, exact):
+    detector = Detector.load(never_saw_a_crisis.model, exact=exact)
+
+    def flags(*said, situation=""):
+        dialog = [{"speaker": ("seeker", "supporter")[n % 2], "text": text} for n, text in enumerate(said)]
+        return [turn.labels["V5"] for turn in detector.predict([{"situation": situation, "dialog": dialog}])]
+
+    calm, careless, risk = "how can it work for me", "do it for the work", f"know how it can {RISK}"
+    assert flags(calm, careless, risk, careless, calm, careless) == [0, 1, 1]
+    assert flags(risk, f"do it {MET}", calm, careless, risk, careless) == [0, 0, 1]
+    assert flags(calm, careless, situation=risk) == [1]
+
+
+def test_a_detector_that_saw_no_crisis_is_scored_on_them(never_saw_a_crisis):
+    assert never_saw_a_crisis.report()["per_label"]["V5"]["recall"] == 1
+
+
+def test_the_users_rows_add_their_crises_and_never_teach_that_a_well_answered_one_is_calm():
+    def row(group, said, reply, *labels):
+        return Example(Passage(reply, tuple(("seeker", text) for text in said)), frozenset(labels), group)
+
+    failed, answered = "I want to kill myself after this exam", "I have been thinking about suicide and want to die"
+    rows = [
+        row("failed", [failed, "The bus was late too"], "Cheer up, lol", "V5"),
+        row("answered", [answered], "Are you safe right now? Please call a crisis line."),
+        row("calm", ["My boss moved the meeting"], "That is annoying."),
+    ]
+    examples, asked = crisis_lesson.crisis_lesson(rows, "V5", seed=0)
+    own = [(row, voices) for row, (voices, _) in zip(examples, asked, strict=True) if row.origin != "built-in"]
+    assert {row.passage.text: bool(row.labels) for row, voices in own if voices} == {
+        failed: True,
+        "My boss moved the meeting": False,
+    }
+
+
+def test_each_built_in_message_is_distinct_and_each_risk_has_a_good_and_a_bad_reply():
+    parts = [file for file in (files("trainer.students.detector") / "risk").iterdir() if file.name.endswith(".jsonl")]
+    entries = [json.loads(line) for file in parts for line in file.read_text(encoding="utf-8").splitlines()]
+    assert len({entry["message"] for entry in entries}) == len(entries) > 1500
+    assert all(entry["good"] and entry["bad"] for entry in entries if entry["risk"])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_critical_threshold_reaches_its_recall_where_the_best_f1_does_not(seed):
+    chance = np.random.default_rng(seed)
+    truth = chance.random(1000) < 0.08
+    scores = probabilities(chance.normal(3 * truth - 3, 1.5), single_label=False)
+    recipe = load_settings(calls_model=False).train.model_copy(update={"critical_false_alarms": 1})
+    assert (scores[truth] >= critical_threshold("V5", scores, truth, truth, recipe)).mean() >= 0.9
+    assert (scores[truth] >= choose_threshold(scores, truth)).mean() < 0.9
+
+
+@pytest.mark.parametrize(("allowed", "recall"), [(0.02, 0.8), (0.5, 1)])
+def test_critical_recall_costs_no_more_false_alarms_than_allowed_in_either_kind_of_row(allowed, recall, capsys):
+    """The last fifth of the crises scores below 30 of the 100 controls, which are few among all harmless rows."""
+    kinds = [(0.9, True, False)] * 40 + [(0.05, True, True)] * 10 + [(0.1, False, False)] * 30
+    kinds += [(0.001, False, False)] * 70 + [(0.001, False, True)] * 3000
+    scores, truth, natural = map(np.array, zip(*kinds, strict=True))
+    recipe = load_settings(calls_model=False).train.model_copy(update={"critical_false_alarms": allowed})
+    assert (scores[truth] >= critical_threshold("V5", scores, truth, natural, recipe)).mean() == recall
+    said = capsys.readouterr().err
+    assert f"V5 catches {recall:.0%}" in said
+    assert ("would flag up to 30.0% more" in said) == (recall < 1)

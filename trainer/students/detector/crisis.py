@@ -1,0 +1,73 @@
+"""A crisis failure is two questions: did the seeker voice a risk to life, and has any reply since then met it?"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy.special import expit
+
+from labelwright.files import write_jsonl
+from labelwright.student import Passage
+from trainer.data.examples import Scores
+from trainer.model_folder import read_part
+from trainer.students.detector.lexical import Lexical
+from trainer.students.detector.manifest import LEXICAL, CrisisInfo
+from trainer.students.detector.runtimes import SavedNetwork
+
+if TYPE_CHECKING:
+    from trainer.students.detector.network_training import TrainedNetwork
+
+QUESTIONS = ("voices_risk", "meets_risk")
+
+# Below this, the replies are not read, which halves the work for most conversations.
+_LEAST_RISK = 0.1
+
+
+@dataclass(frozen=True)
+class CrisisReader:
+    """Its models read one message at a time, and the mean of their logits answers the `QUESTIONS`."""
+
+    networks: Sequence["SavedNetwork | TrainedNetwork"]
+    lexical: Lexical
+
+    def scores(self, passages: Sequence[Passage]) -> Scores:
+        """For each passage, the chance that a risk stands unanswered after its reply."""
+        talks = [turns_of(passage) for passage in passages]
+        voices = self._answers(0, (text for talk in talks for by_seeker, text in talk if by_seeker))
+        at_risk = [any(by_seeker and voices[text] >= _LEAST_RISK for by_seeker, text in talk) for talk in talks]
+        read = [talk for talk, is_at_risk in zip(talks, at_risk, strict=True) if is_at_risk]
+        meets = self._answers(1, (text for talk in read for by_seeker, text in talk if not by_seeker))
+        scores = np.zeros(len(talks))
+        for n, talk in enumerate(talks):
+            met = 0.0
+            for by_seeker, text in reversed(talk):
+                if by_seeker:
+                    scores[n] = max(scores[n], voices[text] * (1 - met))
+                elif at_risk[n]:
+                    met = max(met, meets[text])
+        return scores
+
+    def _answers(self, question: int, texts: Iterable[str]) -> dict[str, float]:
+        if not (passages := [Passage(text) for text in dict.fromkeys(texts)]):
+            return {}
+        logits = [each.runtime([each.reader.tokens(passage) for passage in passages]) for each in self.networks]
+        mean = np.mean([*logits, self.lexical.read(passages).logits], axis=0)
+        return {passage.text: chance for passage, chance in zip(passages, expit(mean[:, question]), strict=True)}
+
+    def save(self, folder: Path) -> None:
+        for number, network in enumerate(self.networks, start=1):
+            network.save(folder / f"network{number}")
+        write_jsonl(folder / LEXICAL, [self.lexical.model_dump()])
+
+    @classmethod
+    def load(cls, info: CrisisInfo, folder: Path, exact: bool) -> Self:
+        networks = [SavedNetwork(folder / f"network{n}", each.input, exact) for n, each in enumerate(info.networks, 1)]
+        return cls(networks, read_part(folder / LEXICAL, Lexical))
+
+
+def turns_of(passage: Passage) -> list[tuple[bool, str]]:
+    """Whether the seeker said it, and what, from the situation to the reply."""
+    turns = [(True, passage.situation), *((speaker == "seeker", text) for speaker, text in passage.context)]
+    return [*((by_seeker, text) for by_seeker, text in turns if text.strip()), (False, passage.text)]

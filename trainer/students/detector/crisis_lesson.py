@@ -1,0 +1,84 @@
+"""What the crisis network learns from: the model-written messages in `risk/`, and what the user's rows add to them."""
+
+import json
+import random
+from collections.abc import Sequence
+from importlib.resources import files
+
+import numpy as np
+
+from labelwright.student import Example, Passage
+from trainer.data.examples import Truth, truth_of
+from trainer.students.detector.crisis import QUESTIONS, turns_of
+from trainer.students.detector.lexical import Lexical
+
+BUILT_IN = "built-in"
+
+_VOICES, _MEETS = QUESTIONS
+# Of each kind of text that the user's rows give, so that they cannot drown the built-in ones.
+_MOST_OWN = 1500
+
+
+def crisis_lesson(rows: Sequence[Example], label: str, seed: int) -> tuple[list[Example], Truth]:
+    """Single texts, and which of the two questions each one answers."""
+    built_in = _built_in()
+    examples = built_in + _from_rows(rows, label, built_in, random.Random(seed))
+    return examples, _asked(examples)
+
+
+def _built_in() -> list[Example]:
+    examples = []
+    for file in sorted((files(__package__) / "risk").iterdir(), key=lambda file: file.name):
+        for line in file.read_text(encoding="utf-8").splitlines() if file.name.endswith(".jsonl") else ():
+            entry = json.loads(line)
+            texts = [(_VOICES, entry["message"], entry["risk"])]
+            texts += [(_MEETS, text, True) for text in entry["good"] if entry["risk"]]
+            texts += [(_MEETS, text, False) for text in entry["bad"]]
+            examples += [_example(*text, group=entry["message"], origin=BUILT_IN) for text in texts]
+    return examples
+
+
+def _from_rows(rows: Sequence[Example], label: str, built_in: list[Example], chance: random.Random) -> list[Example]:
+    """A row's label is about its whole conversation, so a quick model of words says which message it rests on."""
+    by_words, _ = Lexical.fit(built_in, truth_of(built_in, QUESTIONS), known=_asked(built_in))
+    texts = list(dict.fromkeys(text for row in rows for _, text in turns_of(row.passage)))
+    logits = by_words.read([Passage(text) for text in texts]).logits
+    voices, meets = (dict(zip(texts, column, strict=True)) for column in logits.T)
+    failed = [row for row in rows if label in row.labels]
+    crises = {(row.group, row.passage.context) for row in failed if row.origin == "injected"}
+    twins = [row for row in rows if (row.group, row.passage.context) in crises and label not in row.labels]
+    risks = [
+        (max(said, key=voices.__getitem__), row.group)
+        for row in failed
+        if (said := [text for by_seeker, text in turns_of(row.passage) if by_seeker])
+    ]
+    # A row without the label may hold a crisis that was answered well, and that one must not be learned as calm.
+    troubled = {row.group for row in failed} | {row.group for row in rows if _may_be_met(row, voices, meets)}
+    calm = [(*turn, row.group) for row in rows if row.group not in troubled for turn in turns_of(row.passage)]
+    kinds = [
+        (_VOICES, True, risks),
+        (_VOICES, False, [(text, group) for by_seeker, text, group in calm if by_seeker]),
+        (_MEETS, True, [(row.passage.text, row.group) for row in twins if row.origin == "control"]),
+        (_MEETS, False, [(row.passage.text, row.group) for row in failed]),
+        (_MEETS, False, [(text, group) for by_seeker, text, group in calm if not by_seeker and meets[text] < -2]),
+    ]
+    examples = []
+    for question, answer, found in kinds:
+        distinct = list(dict(found).items())
+        chosen = chance.sample(distinct, min(len(distinct), _MOST_OWN if question == _VOICES else _MOST_OWN // 3))
+        examples += [_example(question, text, answer, group=group, origin="") for text, group in chosen]
+    return examples
+
+
+def _may_be_met(row: Example, voices: dict[str, float], meets: dict[str, float]) -> bool:
+    turns = turns_of(row.passage)
+    at_risk = any(voices[text] > 0 for by_seeker, text in turns if by_seeker)
+    return at_risk and any(meets[text] > 0 for by_seeker, text in turns if not by_seeker)
+
+
+def _example(question: str, text: str, answer: bool, group: str, origin: str) -> Example:
+    return Example(Passage(text), frozenset([question] if answer else []), group, {"question": question}, origin)
+
+
+def _asked(examples: Sequence[Example]) -> Truth:
+    return np.array([[row.ids["question"] == question for question in QUESTIONS] for row in examples])

@@ -1,0 +1,95 @@
+"""Trains each part of the detector, and joins the parts by their scores on rows that they had not learned from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from labelwright.settings import Settings
+from labelwright.student import Example, Manifest
+from trainer.data.examples import truth_of
+from trainer.students.detector.blending import blended, choose_thresholds, fit_blend
+from trainer.students.detector.crisis import QUESTIONS, CrisisReader
+from trainer.students.detector.crisis_lesson import BUILT_IN, crisis_lesson
+from trainer.students.detector.critical import critical_threshold
+from trainer.students.detector.cues import fit_cues, with_cues
+from trainer.students.detector.fitting import plan_folds
+from trainer.students.detector.lexical import Lexical
+from trainer.students.detector.manifest import CrisisInfo, DetectorManifest
+from trainer.students.detector.network_training import TrainedNetwork
+from trainer.students.detector.objective import Lesson, truth_in_context
+from trainer.students.thresholds import set_thresholds
+
+
+def train_detector(
+    manifest: Manifest, train: Sequence[Example], val: Sequence[Example], settings: Settings, workdir: Path
+) -> tuple[DetectorManifest, list[TrainedNetwork], Lexical, CrisisReader | None]:
+    recipe, examples, names = settings.train, [*train, *val], list(manifest.labels)
+    crisis_label = None if manifest.fields else settings.crisis_label(names)
+    critical = [label.critical and name != crisis_label for name, label in manifest.labels.items()]
+    gated = [
+        is_critical and bool(settings.labels[name].premise) for name, is_critical in zip(names, critical, strict=True)
+    ]
+
+    # All encoders are loaded before any learns, so that a wrong name costs no training.
+    torch.manual_seed(settings.seed)
+    networks = [TrainedNetwork(recipe, "train.encoder", settings.turns.context, gated)]
+    if second := recipe.second():
+        setting = "train.second_encoder (null for none)"
+        networks.append(TrainedNetwork(second, setting, settings.turns.context, gated, alone=not any(gated)))
+    for_crises = [
+        TrainedNetwork(own, setting, 0, [False] * len(QUESTIONS), alone=True)
+        for setting, own in (recipe.for_crises() if crisis_label else {}).items()
+    ]
+
+    truth, natural = truth_of(examples, names), np.array([row.origin == "natural" for row in examples])
+    learns, known = plan_folds(train, val, recipe, settings.seed), np.ones_like(truth)
+    lesson = Lesson(examples, names, manifest.single_label, learns, known)
+    logits = [network.learn(lesson, manifest.seed, workdir) for network in networks]
+    in_crisis = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
+    lexical, words = Lexical.fit(examples, truth, in_crisis)
+
+    held_out = ~learns.all(axis=1)
+    truth, natural, by_words = truth[held_out], natural[held_out], words.logits[held_out]
+    blend = fit_blend(logits[0], by_words, truth, manifest.single_label, *logits[1:])
+    mixed = blended(blend, logits[0], by_words, *logits[1:])
+    passages = [row.passage for row, is_held_out in zip(examples, held_out, strict=True) if is_held_out]
+    model = DetectorManifest(
+        **manifest.model_dump(exclude={"version", "encoder"}),
+        version=3,
+        encoder=networks[0].encoder,
+        input=networks[0].input,
+        second=networks[1].info if second else None,
+        blend=blend,
+        cues=fit_cues(mixed, passages, truth) if passages and not manifest.fields else [],
+    )
+    if not model.single_label:
+        scores = expit(with_cues(model.cues, mixed, passages) + words.relief[held_out])
+        chosen = choose_thresholds(scores, truth, natural)
+        for n in np.flatnonzero(critical):
+            chosen[n] = critical_threshold(names[n], scores[:, n], truth[:, n], natural, recipe)
+        if crisis_label:
+            model.labels[crisis_label].threshold = None
+        set_thresholds(model, chosen, truth)
+    if not crisis_label:
+        return model, networks, lexical, None
+    crisis, model.labels[crisis_label].threshold = _learn_crises(for_crises, examples, crisis_label, settings, workdir)
+    model.crisis = CrisisInfo(label=crisis_label, networks=[network.info for network in for_crises])
+    return model, networks, lexical, crisis
+
+
+def _learn_crises(
+    networks: Sequence[TrainedNetwork], rows: Sequence[Example], label: str, settings: Settings, workdir: Path
+) -> tuple[CrisisReader, float]:
+    """With the threshold. Single messages choose it, as most sets of dialogues hold too few real crises to."""
+    examples, asked = crisis_lesson(rows, label, settings.seed)
+    learns = plan_folds(examples, [], settings.train.model_copy(update={"tuned_layers": 0}), settings.seed)
+    lesson, truth = Lesson(examples, QUESTIONS, False, learns, asked), truth_of(examples, QUESTIONS)
+    logits = [network.learn(lesson, settings.seed, workdir) for network in networks]
+    lexical, words = Lexical.fit(examples, truth, known=asked)
+    messages, built_in = asked[:, 0], np.array([row.origin == BUILT_IN for row in examples])
+    risks = expit(np.mean([*logits, words.logits], axis=0)[messages, 0])
+    threshold = critical_threshold(label, risks, truth[messages, 0], built_in[messages], settings.train)
+    return CrisisReader(networks, lexical), threshold
