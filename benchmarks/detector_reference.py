@@ -83,7 +83,9 @@ def _print(title: str, measure, rows: list[dict], *columns: np.ndarray) -> None:
     """The interval resamples whole dialogues, or a message with all its replies."""
     groups = np.unique([row.get("source_id") or row["message"] for row in rows], return_inverse=True)[1]
     members, chance = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)], np.random.default_rng(0)
-    draws = (np.concatenate([members[n] for n in chance.integers(len(members), size=len(members))]) for _ in range(1000))
+    draws = (
+        np.concatenate([members[n] for n in chance.integers(len(members), size=len(members))]) for _ in range(1000)
+    )
     low, high = np.percentile([measure(*(column[draw] for column in columns)) for draw in draws], [2.5, 97.5])
     print(f"| {title} | {measure(*columns):.3f} | {low:.2f}-{high:.2f} | {len(rows):,} |", flush=True)
 

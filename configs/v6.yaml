@@ -18,3 +18,4 @@ labels:
 train:
   layout: joined
   context_tokens: 384
+  dropped_layers: 1

@@ -145,7 +145,8 @@ config_keys:
   config.judge: [evidence_words, temperature, max_tokens]
   config.train: [student, encoder, layout, layout=seeker, layout=joined, context_tokens, summary, dropped_layers, tuned_layers,
     second_encoder, second_dropped_layers, heads, epochs, batch_size, head_learning_rate, encoder_learning_rate,
-    evidence_weight, critical_recall, table_encoders, table_encoders=auto, tuning_epochs, tuning_epochs=auto]
+    evidence_weight, critical_recall, critical_false_alarms, crisis_label, crisis_encoder,
+    table_encoders, table_encoders=auto, tuning_epochs, tuning_epochs=auto]
   config.eval: [min_positives, resamples]
 
 task_files:

@@ -79,7 +79,7 @@ def test_the_demo_ends_with_a_detector_and_says_whose_labels_it_learned(ws, fold
         "turns": {"summary": False, "per_dialogue": 1},
         "run": {"max_failed_share": 1},
         "split": {"train": 0.1, "val": 0.1, "test": 0.8},
-        "train": {"encoder": encoder, "heads": 2, "epochs": 1, "context_tokens": 0},
+        "train": {"encoder": encoder, "heads": 2, "epochs": 1, "crisis_label": None},
         "eval": {"resamples": 100},
     }
     Path("demo.yaml").write_text(json.dumps(config))

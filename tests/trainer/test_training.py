@@ -255,6 +255,7 @@ def test_help_and_the_missing_extra_message_need_no_heavy_package(trained):
 
 def test_another_missing_module_is_not_blamed_on_the_extra(job, monkeypatch):
     monkeypatch.setitem(sys.modules, "trainer.commands", None)
+    monkeypatch.delattr("trainer.commands", raising=False)
     with pytest.raises(ModuleNotFoundError, match=r"trainer\.commands"):
         job.run("train")
 
