@@ -3,6 +3,7 @@
 #   make synth label train eval [DATA=ESConv.json] [OUT=data] [CONFIG=my.yaml] [SEED=42]
 #     MODEL= CONCURRENCY= BUDGET= LIMIT= DRY_RUN=1 RETRY_FAILED=1 MAX_TOKENS= CHECKPOINTS=  for synth and label
 #     BATCH=1 CANCEL_BATCHES=1                                                             for synth and label
+#     VOTES=                                                                               for label
 #     LABELED=folder                                                                       for train and eval
 
 PYTHON ?= python3
@@ -29,7 +30,7 @@ TRAINER = $(if $(call switch,dry-run,DRY_RUN),echo "Dry run: skipping trainer",e
 
 # Make takes any name, so a misspelt BUDGET would mean no budget. A calling Makefile's variables are its own affair.
 OF_JOB := DATA OUT CONFIG SEED MODEL CONCURRENCY BUDGET LIMIT DRY_RUN RETRY_FAILED MAX_TOKENS CHECKPOINTS BATCH \
-	CANCEL_BATCHES LABELED
+	CANCEL_BATCHES LABELED VOTES
 KNOWN := $(OF_JOB) PYTHON VENV PINS LOWEST UPGRADE ONLY
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(findstring command line,$(origin $(name))),$(name)))
 UNKNOWN := $(filter-out $(KNOWN) BIN SHELL OPENAI_% HF_% PIP_%,$(if $(filter 0,$(MAKELEVEL)),$(GIVEN)))
@@ -68,7 +69,7 @@ synth: install ## steps 1 and 2: sample dialogues and inject violations
 	@exec $(BIN)/labeler all --steps sample synth $(CALLS)
 
 label: install ## steps 3 to 5: split, choose turns and judge them
-	@exec $(BIN)/labeler all --steps split turns judge $(CALLS)
+	@exec $(BIN)/labeler all --steps split turns judge $(CALLS) $(call flag,votes,VOTES)
 
 train: install ## step 6: train the detector
 	@$(TRAINER) train $(JOB) $(call flag,seed,SEED) $(call flag,input-dir,LABELED)

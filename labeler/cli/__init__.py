@@ -273,6 +273,8 @@ def _add_esconv(command: Command, name: str, paths: dict[str, str]) -> None:
         add_encoding(chats)
     else:
         add_seed(command)
+    if name in ("judge", "all"):
+        add_flag(command, "votes", "judge N times; the majority's share is the confidence", type=_count, metavar="N")
     if name in ("turns", "all"):
         add_switch(command, "no_summary", "skip the summaries and their cost")
     if name not in ("sample", "split"):
