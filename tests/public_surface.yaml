@@ -5,22 +5,25 @@
 # A field that is `(required)` must be in a request, and is always in an answer.
 
 python_names:
-  labeler: [LabelwrightError, agenerate, alabel, generate, label]
+  labeler: [LabelwrightError, agenerate, alabel, generate, label, win_rate]
+  labeler.win_rate(): [1. results]
   labeler.LabelwrightError: [exit_status]
   await labeler.alabel(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
-    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, student, labels, tags, scale, entities]
+    rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, student, labels, tags, scale, entities,
+    images, image_detail, pairwise]
   await labeler.agenerate(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
     rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, quotas, draw, each, distinct_on,
-    near_duplicates, exclude, judge, give_up_after, seeds, seed]
+    near_duplicates, exclude, judge, give_up_after, seeds, seed, images, image_detail, pairwise]
   labeler.generate(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature,
     max_calls, max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency,
     rpm, tpm, budget, timeout, batch, cancel_batches, dry_run, retry_failed, quotas, draw, each, distinct_on,
-    near_duplicates, exclude, judge, give_up_after, seeds, seed]
+    near_duplicates, exclude, judge, give_up_after, seeds, seed, images, image_detail, pairwise]
   labeler.label(): [1. rows, 2. schema=None, user, system, examples, steps, votes, vote_on, temperature, max_calls,
     max_row_tokens, mask, name, config, checkpoints, model, base_url, max_tokens, transport, concurrency, rpm, tpm,
-    budget, timeout, batch, cancel_batches, dry_run, retry_failed, student, labels, tags, scale, entities]
+    budget, timeout, batch, cancel_batches, dry_run, retry_failed, student, labels, tags, scale, entities,
+    images, image_detail, pairwise]
   trainer: [Candidate, Detector, Model, Prediction, Predictions, TablePrediction, load, train]
   trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
     group=None, schema=None, held_out=None, gold=None, labelled_by=None, encoding=None, seed=None, config=None]
@@ -82,7 +85,7 @@ commands:
     --no-summary/--no_summary, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X,
     --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X, --budget X, --timeout X,
     --dry-run/--dry_run, --limit X, --batch, --cancel-batches/--cancel_batches, --retry-failed/--retry_failed,
-    --checkpoints X]
+    --checkpoints X, --votes X]
   labeler sample: [--config X, --input X, --output X, --out-dir/--out_dir X, --seed X]
   labeler synth: [--config X, --input X, --output X, --out-dir/--out_dir X, --seed X, --model X,
     --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct,
@@ -98,7 +101,7 @@ commands:
     --input-dir/--input_dir X, --output-dir/--output_dir X, --out-dir/--out_dir X, --model X,
     --base-url/--base_url X, --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct,
     --concurrency X, --rpm X, --tpm X, --budget X, --timeout X, --dry-run/--dry_run, --limit X, --batch,
-    --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X]
+    --cancel-batches/--cancel_batches, --retry-failed/--retry_failed, --checkpoints X, --votes X]
   labeler serve: [--config X, --host X, --port X, --state-dir/--state_dir X, --model X, --base-url/--base_url X,
     --max-tokens/--max_tokens X, --transport X, --transport=sdk, --transport=direct, --concurrency X, --rpm X, --tpm X,
     --budget X, --timeout X,
@@ -130,7 +133,8 @@ process:
 config_keys:
   config: [seed, paths, llm, run, service, prices, retirements, labels, sample, synth, split, turns, judge, train, eval]
   config.paths: [input, out_dir, checkpoints, prompts]
-  config.llm: [model, base_url, pool, provider_name, transport, transport=sdk, transport=direct, max_tokens, extra_body]
+  config.llm: [model, base_url, pool, provider_name, transport, transport=sdk, transport=direct, max_tokens, extra_body,
+    logprobs]
   config.llm.pool.*: [base_url, key_env]
   config.run: [concurrency, rpm, tpm, budget, timeout, patience, attempts, backoff, max_failed_share, failure_streak,
     batch, batch_poll, cancel_batches]
@@ -142,7 +146,7 @@ config_keys:
     temperature, max_tokens]
   config.split: [train, val, test]
   config.turns: [per_dialogue, context, summary, summary_bullets, temperature, max_tokens]
-  config.judge: [evidence_words, temperature, max_tokens]
+  config.judge: [evidence_words, temperature, max_tokens, votes]
   config.train: [student, encoder, layout, layout=seeker, layout=joined, context_tokens, summary, dropped_layers, tuned_layers,
     second_encoder, second_dropped_layers, heads, epochs, batch_size, head_learning_rate, encoder_learning_rate,
     evidence_weight, critical_recall, critical_false_alarms, crisis_label, crisis_encoder,
@@ -152,13 +156,14 @@ config_keys:
 task_files:
   shorthands: [labels, tags, scale, entities]
   own: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, kind, prompts, max_calls,
-    max_row_tokens, mask, steps]
-  own.steps.*: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, name]
+    max_row_tokens, mask, steps, images, image_detail, image_detail=low, image_detail=high, pairwise]
+  own.steps.*: [system, user, schema, examples, votes, vote_on, temperature, max_tokens, name,
+    images, image_detail, image_detail=low, image_detail=high]
   grammar: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, variant, variant=json,
     variant=one_example, variant=zero_shot, variant=four_examples, variant=particles, variant=chain_of_thought,
-    variant=two_turns, rules, length_guard]
+    variant=two_turns, rules, length_guard, votes]
   conversation: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, customer_objective,
-    company_objective, scenario, language, words, rubric, review]
+    company_objective, scenario, language, words, rubric, review, votes]
   conversation.rubric: [customer, company]
   conversation.rubric.customer.*: [at_0, at_50, at_100, factors]
   conversation.rubric.customer.*.factors.*: [weight, meaning, inverted]
@@ -166,8 +171,9 @@ task_files:
   conversation.rubric.company.*.factors.*: [weight, meaning, inverted]
   conversation.review: [close_margin, goal_gap]
   netconfig: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, folder, suffixes,
-    max_source_bytes, unlisted, unlisted=fail, unlisted=all, split, split=train, split=validation, split=test]
-  rerank: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, detector, candidates, rounds]
+    max_source_bytes, unlisted, unlisted=fail, unlisted=all, split, split=train, split=validation, split=test, votes]
+  rerank: [kind, prompts, temperature, max_tokens, max_calls, max_row_tokens, mask, detector, candidates, rounds,
+    votes]
   prompts/conversation: [analysis, case, context, evaluation]
   prompts/esconv: [judge.system, judge.user, rewrite.system, rewrite.user, summary.system, summary.user]
   prompts/grammar: [chain_of_thought, four_examples, json, one_example, particles, role, second_turn, sentence,
@@ -258,7 +264,7 @@ service:
   JobStatus: [id (required), name (required), task (required), model (required), state (required), state=queued,
     state=running, state=finished, state=failed, state=stopped, state=paused, state=cancelled, reason (required),
     created_at (required), expires_at (required), progress (required), rate (required), spend (required),
-    budget (required), failures (required), notices (required)]
+    budget (required), failures (required), notices (required), pairwise (required)]
   LabelFigures: [name (required), sampled (required), flagged (required), positives (required), precision (required),
     recall (required), kappa (required), judge_rate (required), rate (required)]
   Labelled: [job (required), result (required)]
@@ -274,13 +280,17 @@ service:
     input_tokens (required), output_tokens (required)]
   Problem: [error (required)]
   ConversationTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=conversation,
-    customer_objective, company_objective, scenario, language, words, rubric, review]
+    customer_objective, company_objective, scenario, language, words, rubric, review, votes]
   FileOrder: [task (required), budget, name, trial, file (required), encoding]
   GrammarTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=grammar, variant, rules,
-    length_guard]
-  InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name (required)]
+    length_guard, votes]
+  InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name (required),
+    images, image_detail, image_detail=low, image_detail=high]
   InlineTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, system, user, schema, examples, votes, vote_on,
-    steps]
+    steps, images, image_detail, image_detail=low, image_detail=high, pairwise]
+  WinRate: [columns (required), pairs (required), failed (required), wins (required), ties (required),
+    order_changed (required), favoured_first (required), win_rate (required), interval (required),
+    win_rate_without_ties (required), interval_without_ties (required)]
   RowOrder: [task (required), budget, row (required)]
   RowsOrder: [task (required), budget, name, trial, rows (required)]
   POST /preview: [takes multipart/form-data Upload, gives 200 Preview, gives 4XX Problem]

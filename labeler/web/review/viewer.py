@@ -59,4 +59,5 @@ def _status(labels: Labels) -> JobStatus:
         budget=None,
         failures=failures,
         notices=[],
+        pairwise=None,
     )
