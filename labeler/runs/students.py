@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from labelwright.errors import require_extras
 from labelwright.files import digest_of
+from labelwright.outputs.sharing import bare
 from labelwright.schemas.common import Row, Schema
 from labelwright.settings import Settings
 from labelwright.student import Manifest, Passage, Student
@@ -141,7 +142,8 @@ def train(
     """
     from trainer.api import train
 
-    train(labels, folder, text=texts, label=fields, held_out=held_out, labelled_by=settings.llm.model, config=settings)
+    teacher = bare(settings.llm.model)
+    train(labels, folder, text=texts, label=fields, held_out=held_out, labelled_by=teacher, config=settings)
     return LoadedStudent(folder)
 
 

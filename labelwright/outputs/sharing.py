@@ -1,7 +1,7 @@
 """The record that goes with an export, for other people to read: no key, and no path of this machine."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,6 +22,7 @@ _PATH = re.compile(r"(local:)?((?:~\w*|\.\.?|[A-Za-z]:)?[/\\].*)")
 def write_shared(target: Path, record: Provenance, files: Mapping[str, Path]) -> None:
     """`files` are those that it speaks of, under the names that their digests get."""
     fields = record.model_dump(mode="json", include=_SHARED, exclude_defaults=True)
+    cleaners: dict[str, Callable[[Any], Any]]
     cleaners = {"task": _last_part, "keys": _bare_keys, "model": bare, "provider": _host, "parameters": bare}
     fields |= {name: clean(fields[name]) for name, clean in cleaners.items() if name in fields}
     digests = {name: digest_of(file) for name, file in files.items()}

@@ -67,6 +67,8 @@ def test_a_table_names_files_beside_it(ws, provider):
     Path("set/rows.csv").write_text("Photo\n red.png \n\"['blue.png', 'red.png']\"\n")
     assert ws.labeler("run", "reviews.yaml", "--input", "set/rows.csv", "--output", "first.jsonl").status == 0
     assert sorted(map(sent, provider.calls), key=len) == [[as_url(files[0])], [as_url(files[1]), as_url(files[0])]]
+    ws.labeler("export", "--output", "out.jsonl")
+    assert ws.statuses() == ["ok", "ok"]
 
 
 def test_what_is_no_image_fails_its_row_and_is_never_sent(ws, provider):
