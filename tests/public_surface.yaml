@@ -123,7 +123,7 @@ commands:
     --encoding X, --agreement X, --seen-rows/--seen_rows X, --seen-rows=refuse, --seen-rows=skip,
     --model-dir/--model_dir X, --out-dir/--out_dir X, --exact]
   make: [install, demo, synth, label, train, eval, all, status, CONFIG, OUT, DATA, SEED, MODEL, CONCURRENCY, BUDGET,
-    LIMIT, MAX_TOKENS, CHECKPOINTS, DRY_RUN, RETRY_FAILED, BATCH, CANCEL_BATCHES, LABELED]
+    LIMIT, MAX_TOKENS, CHECKPOINTS, DRY_RUN, RETRY_FAILED, BATCH, CANCEL_BATCHES, LABELED, VOTES]
 
 process:
   environment: [LABELER_TOKEN, OPENAI_API_KEY, OPENAI_BASE_URL, OPENAI_ORG_ID, OPENAI_PROJECT_ID]
