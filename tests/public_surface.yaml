@@ -285,9 +285,9 @@ service:
   GrammarTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, kind (required), kind=grammar, variant, rules,
     length_guard, votes]
   InlineStep: [temperature, max_tokens, system, user, schema, examples, votes, vote_on, name (required),
-    images, image_detail, image_detail=low, image_detail=high]
+    labels, tags, scale, entities, images, image_detail, image_detail=low, image_detail=high]
   InlineTask: [temperature, max_tokens, max_calls, max_row_tokens, mask, system, user, schema, examples, votes, vote_on,
-    steps, images, image_detail, image_detail=low, image_detail=high, pairwise]
+    steps, images, image_detail, image_detail=low, image_detail=high, pairwise, labels, tags, scale, entities]
   WinRate: [columns (required), pairs (required), failed (required), wins (required), ties (required),
     order_changed (required), favoured_first (required), win_rate (required), interval (required),
     win_rate_without_ties (required), interval_without_ties (required)]

@@ -14,6 +14,7 @@ from labelwright.schemas.status import JobState
 from labelwright.settings.section import Section
 
 Budget = Annotated[float | None, Field(ge=0, le=1e9, description="Dollars for the whole job, over all its resumes.")]
+_Labels = list[Any] | dict[str, Any] | str | None
 _Count = Annotated[int, Field(ge=1, le=10**9)]
 LONGEST_NAME = 120
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_NAME)]
@@ -57,6 +58,10 @@ class _Prompt(_Sampling):
     system: str | None = None
     user: str | None = Field(None, description="Jinja over the row's fields.")
     reply_schema: dict[str, Any] | None = Field(None, alias="schema", description="A JSON Schema with no $ref.")
+    labels: _Labels = Field(None, description="In place of `schema`: a list, or each label with its meaning.")
+    tags: _Labels = None
+    scale: _Labels = None
+    entities: _Labels = None
     examples: list[dict[str, Any]] | None = Field(None, max_length=100)
     votes: int = Field(1, ge=1, le=25)
     vote_on: str | list[str] | None = None

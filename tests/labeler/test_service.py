@@ -71,6 +71,16 @@ def test_a_caller_sends_images_as_urls_and_no_path_is_read(server):
     assert "reads no file" in server.call("POST", "/jobs", {"task": example, "rows": [{"photo": url}]}).error
 
 
+def test_a_callers_task_may_be_one_line_and_its_quotes_are_held_to_each_row(server):
+    [line] = server.call("GET", server.submit(rows(1)[1], task={"labels": ["positive", "negative"]}) + "/results").lines
+    assert line["output"]["label"] in ("positive", "negative")
+    quote = {"enum": ["Acme"], "type": "string", "pattern": "^A", "quotes": "text"}
+    task = {"user": "{{ text }}", "mask": True, "schema": {"properties": {"firm": quote}, "required": ["firm"]}}
+    job = server.submit([{"text": "Write to ann@example.org at Acme"}, {"text": "No firm"}], task=task)
+    found, invented = server.call("GET", job + "/results").lines
+    assert (found["output"], invented["status"]) == ({"firm": "Acme", "start": 28, "end": 32}, "invalid")
+
+
 def test_a_pairwise_jobs_status_has_its_win_rate(server):
     task = {"user": "{{ first }} or {{ second }}", "pairwise": ["old", "new"]}
     job = server.submit([{"old": "a", "new": "b"}, {"old": "c", "new": "c"}, {"old": "d"}], task)

@@ -13,7 +13,7 @@ from textwrap import shorten
 from labeler.masking import mask_row
 from labeler.runs.plan import Plan
 from labeler.runs.state.identity import fingerprint
-from labeler.tasks.sources import Source, file_source, masked
+from labeler.tasks.sources import Source, file_source, masked_for
 from labeler.tasks.task import Definition, Row, Task
 from labeler.web.bodies import FileOrder, JobOrder, Order, Progress, RowOrder, RowsOrder, read_json
 from labeler.web.intake.forms import STAYS_IN_MEMORY, read_form, upload_path, uploaded
@@ -126,7 +126,7 @@ def _source(order: Order, filename: str, task: Task, folder: JobFolder) -> Itera
         def rows() -> Iterator[tuple[str, Row]]:
             return ((f"row {number}", row) for number, row in enumerate(given, start=1))
 
-        yield Source("the request", (lambda: masked(rows)) if task.options.mask else rows)
+        yield Source("the request", (lambda: masked_for(task, rows)) if task.options.mask else rows)
         return
     assert isinstance(order, FileOrder)
     if task.options.mask and not STAYS_IN_MEMORY:

@@ -10,6 +10,7 @@ from labeler.engine.pacing.gate import Gate
 from labeler.engine.process import sockets_allowed
 from labeler.engine.questions import Ask, Check, Outcome, Request
 from labeler.providers import providers_for
+from labeler.tasks.replies.spans import SpanField
 from labeler.tasks.task import Labelled, Row, Task
 from labeler.web.jobs.metrics import Metrics, Pace
 from labeler.web.jobs.store import Store
@@ -60,6 +61,9 @@ class FairTask(Task):
         self._task, self.options = task, task.options
         self._rests_until = 0.0
         self._queue = asyncio.Lock()
+
+    def span_fields(self) -> list[SpanField]:
+        return self._task.span_fields()
 
     def check(self, row: Row) -> None:
         self._task.check(row)

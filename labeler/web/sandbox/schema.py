@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 import orjson
 from jsonschema_rs import RegexOptions
 
-from labeler.engine.questions import Invalid
+from labeler.engine.questions import Check, Invalid
 from labeler.tasks.replies.schema import ReplySchema, from_json_schema
 from labeler.tasks.replies.schema_parts import Schema
 from labelwright.errors import InputError
@@ -30,6 +31,7 @@ _KEYWORDS = (
     *("type", "enum", "const", "properties", "required", "minProperties", "maxProperties", *_HOLD_ONE, *_HOLD_MANY),
     *("minItems", "maxItems", "uniqueItems", "minLength", "maxLength", "pattern", "format", "multipleOf"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "title", "description", "default", "examples"),
+    "quotes",
 )
 
 
@@ -53,14 +55,14 @@ def bounded_schema(schema: Schema, where: str) -> ReplySchema:
         raise InputError(f"{error}{advice if patterns and 'regex' in str(error) else ''}") from None
     if not patterns:
         return loaded
-    check, longest = loaded.check_for({}), _MOST_MATCHED // len(patterns)
+    longest = _MOST_MATCHED // len(patterns)
 
-    def check_if_short(text: str) -> Any:
+    def check_if_short(check: Check, text: str) -> Any:
         if len(text) > longest:
             raise Invalid(f"the reply is over the {longest:,} characters that this schema's patterns can check")
         return check(text)
 
-    return replace(loaded, check_for=lambda _: check_if_short)
+    return replace(loaded, check_for=lambda row: partial(check_if_short, loaded.check_for(row)))
 
 
 def _parts(part: Any, path: str, where: str, level: int) -> Iterator[Schema]:
