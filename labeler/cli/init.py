@@ -114,8 +114,8 @@ def _next_steps(name: str, folder: Path) -> str:
         command, note = ["labeler", "run", task, "--output", output, "--rows", "20"], ""
     else:
         samples = (file.name for file in (CONFIGS / "samples" / name).glob("[!.]*.*") if file.suffix != ".yaml")
-        rows, output = folder / next(samples, "YOUR_ROWS.csv"), folder / "labels.jsonl"
-        command, note = ["labeler", "run", task, "--input", str(rows), "--output", str(output)], ""
+        rows, output = str(folder / next(samples, "YOUR_ROWS.csv")), str(folder / "labels.jsonl")
+        command, note = ["labeler", "run", task, "--input", rows, "--output", output], ""
     return (
         f"With OPENAI_API_KEY set, run:\n  {shlex.join(command)}\n"
         f"Add --dry-run to see the prompt and the cost first, which needs no key.{note}"

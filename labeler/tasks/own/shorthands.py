@@ -19,7 +19,6 @@ Meanings = dict[Label, str]
 
 MOST_LABELS = 1000
 _LONGEST_LISTED_SCALE = 11
-_TEXT = "text"
 _GUESSED = {"tag": "tags", "score": "scale", "entity": "entities"}
 _GUESSED |= dict.fromkeys(["label", "classes", "categories", "choices"], "labels")
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
@@ -86,14 +85,15 @@ def written_out(keys: dict[str, Any], where: str) -> dict[str, Any]:
         raise InputError(f"{where}: beside `steps`, `{used[0]}` is unused. Move it into a step.")
     if keys.get("schema") is not None:
         raise InputError(f"{where}: `{used[0]}` stands for a `schema`, and there is one already. Remove either.")
-    user, system = rest.setdefault("user", f"{{{{ {_TEXT} }}}}"), rest.get("system") or ""
+    user = rest["user"] = keys.get("user") or ("The image:" if keys.get("images") else "{{ text }}")
+    system = keys.get("system") or ""
     if not (isinstance(user, str) and isinstance(system, str)):
         raise InputError(f"{where}: `user` and `system` must be texts. Put quotes around one that starts with '{{{{'.")
     column = _quoted_column(user, where) if "entities" in used else ""
     properties, paragraphs = {}, [system.rstrip()] if system.strip() else []
     for key in used:
         shorthand, meanings = SHORTHANDS[key], meanings_of(key, keys[key], where)
-        if key == "scale" and not (system.strip() or any(meanings.values()) or _says_more(user)):
+        if key == "scale" and not (system.strip() or any(meanings.values()) or _says_more(keys.get("user") or "")):
             raise InputError(f"{where}: say what the scale measures, as in `system: Rate how polite the text is.`")
         properties[shorthand.field] = shorthand.schema(list(meanings), column)
         paragraphs.append(shorthand.instruction)
