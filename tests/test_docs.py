@@ -93,6 +93,8 @@ def bring_files(ws):  # noqa: F811
     Path("new_dialogues.json").write_text(json.dumps(dialogues[:2]))
     texts = [f"it is {'not ' * (n % 2)}okay {n}" for n in range(60)]
     write_csv("my_reviews.csv", [["text"], *zip(texts)])
+    tickets = ([f"T-{n}", text, ("other", "card_arrival")[n % 2]] for n, text in enumerate(texts))
+    write_csv("tickets.csv", [["ticket", "message", "category"], *tickets])
     write_csv("new.csv", [["text"], ["it is fine"]])
     write_csv("old.csv", [["text"], ["Работает"]], "cp1251")
     write_csv("gold.csv", [["id", "label"], [1, "positive"], [2, "negative"], [5, "negative"]])
