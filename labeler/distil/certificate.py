@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError
 
 from labeler.runs.students import values_by_field
-from labeler.tasks.own.step import OwnOptions
+from labeler.tasks.own.step import OwnOptions, StepKeys
+from labeler.tasks.own.task import OwnTask
 from labeler.tasks.task import Task
 from labelwright.errors import InputError, describe_problems
 from labelwright.files import write_json
@@ -59,7 +60,7 @@ class Certificate(BaseModel):
 
     def difference_from(self, task: Task) -> str | None:
         """What makes it another task than the student's, if anything does."""
-        if not isinstance(task.options, OwnOptions):
+        if not isinstance(task, OwnTask) or task.image_columns or task.pair:
             return "kind"
         if _meaning(task.output_schema() or {}) != _meaning(self.output_schema):
             return "schema"
@@ -80,7 +81,8 @@ def prompts_digest(task: Task) -> str:
     """The same from a file as from Python. Caps, votes and masking do not change what is asked."""
     options = task.options
     assert isinstance(options, OwnOptions)
-    steps = [[(s.system or "").split(), (s.user or "").split(), s.examples or []] for s in options.steps or [options]]
+    given: Sequence[StepKeys] = options.steps or (options,)
+    steps = [[(s.system or "").split(), (s.user or "").split(), s.examples or []] for s in given]
     return hashlib.sha256(json.dumps(steps, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -83,6 +83,10 @@ def _fields_to_learn(found: FoundTask) -> list[str]:
     task, name = found.task, found.name
     if not isinstance(task, OwnTask):
         raise InputError(f"{name} is a built-in task, whose answers are no classes. Give a task file of your own.")
+    if task.image_columns or task.pair:
+        raise InputError(
+            f"{name}: a student reads one text, and cannot learn `images` or `pairwise`. Use `labeler run`."
+        )
     if not task.shown:
         raise InputError(f"{name}: a student reads named columns. In place of the whole row, use {{{{ text }}}}.")
     fields, others = students.learnable_fields(task.output_schema())

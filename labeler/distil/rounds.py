@@ -95,8 +95,9 @@ class Rounds:
         open_keys = (key for key in self.pool.loaded(self.choices.asked) if key not in self.teacher.answers)
         if self.choices.settled_under >= self.limit:
             return list(open_keys)[: self.teacher.room]
-        new = chain(self.pool.reserved[: sample_size(self._planned, self.agreement)], self.pool.candidates)
-        new = (key for key in chain(new, self.pool.reserved) if key not in self.teacher.answers)
+        sample = self.pool.reserved[: sample_size(self._planned, self.agreement)]
+        order = chain(sample, self.pool.candidates, self.pool.reserved)
+        new = (key for key in order if key not in self.teacher.answers)
         return list(dict.fromkeys(chain(open_keys, new)))[: self.teacher.room]
 
     async def run(self, chooser: "Chooser", runner: Runner, observers: Sequence[Observer]) -> Stop:

@@ -8,7 +8,7 @@ from labeler.distil.pool import Pool
 from labeler.engine.questions import RowLimit
 from labeler.runs.plan import Plan
 from labeler.runs.runner import Observer, Run, Runner, Sink
-from labeler.tasks.own.step import OwnOptions
+from labeler.tasks.own.task import OwnTask
 from labeler.tasks.task import Row
 
 # A second try, and as many again for a model whose reasoning used up a reply.
@@ -35,12 +35,9 @@ class Teacher(Sink):
 
     def __init__(self, plan: Plan, pool: Pool, limit: int) -> None:
         self._plan, self._pool, self._limit = plan, pool, limit
-        options = plan.task.options
-        assert isinstance(options, OwnOptions)
-        votes = [step.votes for step in options.steps or [options]]
-        calls = sum(votes[:-1]) + max(votes[-1], options.votes)
-        self._most_calls = options.max_calls or _MOST_TRIES * calls
-        self.calls_a_row = min(calls, self._most_calls)
+        assert isinstance(plan.task, OwnTask)
+        self._most_calls = plan.task.options.max_calls or _MOST_TRIES * plan.task.calls
+        self.calls_a_row = min(plan.task.calls, self._most_calls)
         self.answers: dict[int, Answer] = {}
         self._calls: dict[int, int] = {}
         # What each row has been allowed since this command began.

@@ -207,6 +207,7 @@ def test_several_columns_and_fields_votes_and_batches(ws, encoder):
     [
         ({"schema": None}, None, (), "closed set of values"),
         ({"schema": {"properties": {"why": {"type": "string"}}, "required": ["why"]}}, None, (), "closed set"),
+        ({"user": "{{ row }}"}, None, (), "named columns"),
         ({}, [{"text": "the same"}] * 50, (), "1 distinct texts"),
         ({}, [{"text": ["a", "list"]}], (), "row 1: 'text' holds a list"),
         ({}, None, ("--max-labels", 5), "Give 20 or more"),

@@ -114,7 +114,7 @@ class Chooser:
             counts = np.bincount(classes, minlength=len(question.options))
             # The labels of one list share their rows out as the classes of one field do.
             rivals = sum(each.path == question.path for each in self._questions)
-            fair = int(_RARE * (len(labels) + most) / max(np.count_nonzero(counts), rivals))
+            fair = int(_RARE * (len(labels) + most) / max(int(np.count_nonzero(counts)), rivals))
             odds = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
             wanted += [(fair - count, odds[:, n]) for n, count in enumerate(counts) if 0 < count < fair < len(labels)]
             names += filter(None, map(question.name_of, np.flatnonzero(counts == 0).tolist()))
