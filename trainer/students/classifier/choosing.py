@@ -1,16 +1,15 @@
 """Which pretrained encoders suit a table, by its language and size, and whether one is fine-tuned."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import NamedTuple
-
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from labelwright.settings import Train
 from trainer.students.classifier.encoders import spread
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network_training import UntrainedNetwork
-from trainer.students.detector.network import best_device
+from trainer.students.detector.network import best_device, load_encoder
 
 # A hub name, and the layers whose states the heads read. Those above them are thrown away.
 Choice = tuple[str, list[int]]
@@ -45,11 +44,21 @@ _WORK_A_ROW, _ROWS_ALLOWED_FOR = 4.5e8, 10_000
 
 def encoders_for(texts: Sequence[str]) -> Choices:
     """Whatever is not plainly English gets the multilingual encoder, which reads English too."""
-    words = re.findall(r"[^\W\d_]+", " ".join(text[:1000] for text in spread(texts, _SAMPLED_TEXTS)).lower())
-    foreign = sum(len(word) for word in words if not word.isascii())
-    # About half the words of English prose are stop words, and few of another language's are spelled like one.
-    common = sum(word in ENGLISH_STOP_WORDS for word in words)
-    return ENGLISH if foreign <= 0.02 * sum(map(len, words)) and common > 0.25 * len(words) else MULTILINGUAL
+    rows = [re.findall(r"[^\W\d_]+", text[:1000].lower()) for text in spread(texts, _SAMPLED_TEXTS)]
+    letters = sum(len(word) for row in rows for word in row)
+    if not letters or sum(len(word) for row in rows for word in row if not word.isascii()) > 0.02 * letters:
+        return MULTILINGUAL
+    # Of words this long, the English encoder knows 9 in 10 of prose or headlines, and 1 or 2 of another language.
+    known = [[word in _english_words() for word in row if len(word) > 3] for row in rows]
+    foreign_rows = sum(len(row) >= 6 and sum(row) <= len(row) / 4 for row in known)
+    is_english = sum(map(sum, known)) > 0.55 * sum(map(len, known)) and foreign_rows <= 0.1 * len(rows)
+    return ENGLISH if is_english else MULTILINGUAL
+
+
+@cache
+def _english_words() -> Collection[str]:
+    _, tokenizer, _ = load_encoder(ENGLISH.frozen[0], 0, "train.table_encoders")
+    return frozenset(tokenizer.get_vocab())
 
 
 def choose_networks(lesson: Lesson, recipe: Train) -> list[UntrainedNetwork]:
