@@ -71,9 +71,13 @@ def _describe(student: str, data: TrainingData, settings: Settings) -> Manifest:
     examples, labels = data.examples, {}
     positives = Counter(name for example in examples for name in example.labels)
     for name in data.train.names:
-        learnable = 0 < positives[name] < len(examples)
+        # A table's answer must say yes or no, and no would be wrong on every row.
+        is_always_given = bool(data.fields) and positives[name] == len(examples)
+        learnable = is_always_given or 0 < positives[name] < len(examples)
         is_built_in = not data.fields and name == settings.crisis_label([name])
-        if not learnable and not is_built_in:
+        if is_always_given:
+            warn(f"{name} has no negative rows, so the model will give it to any text.")
+        elif not learnable and not is_built_in:
             lacking = "negative" if positives[name] else "positive"
             warn(f"{name} has no {lacking} rows, so it cannot be learned and its scores are undefined.")
         known = data.known_labels.get(name)

@@ -64,9 +64,13 @@ def test_a_table_gets_the_student_that_reads_its_settings(tmp_path, recipe, stud
         (["Meine Karte ist noch nicht da", "Ich kann mich in der App nicht anmelden"], MULTILINGUAL),
         (["Where is my card?"] * 9000 + ["Где моя карта?"] * 1000, MULTILINGUAL),
         (["12", "?"], MULTILINGUAL),
+        (["Stainless Steel Bottle 32oz Leakproof", "Card Refund Delayed"], ENGLISH),
+        (["Where is my card, or my refund?"] * 8 + ["Kartu saya belum sampai, tolong bantu"] * 2, MULTILINGUAL),
     ],
 )
-def test_the_encoders_suit_the_language(texts, encoders):
+def test_the_encoders_suit_the_language(monkeypatch, texts, encoders):
+    known = {"where", "card", "refund", "order", "please", "stainless", "steel", "bottle", "delayed"}
+    monkeypatch.setattr(choosing, "_english_words", lambda: known)
     assert encoders_for(texts) == encoders
 
 
@@ -110,9 +114,27 @@ def test_a_thousand_classes_train_though_some_have_one_row(job):
     names = ["".join(chance.choices("bcdfghjklm", k=8)) for _ in range(1000)]
     rows = [{"text": f"{name} {n}", "label": name} for name in names[:20] for n in range(10)]
     rows += [{"text": name, "label": name} for name in names[20:]]
-    train(job, rows, epochs=1, heads=2, batch_size=128)
+    printed = train(job, rows, epochs=1, heads=2, batch_size=128).out
+    assert "rarest 10 of 1,000" in printed
+    assert printed.count("\n") < 50
+    assert not [doubt for doubt in manifest_of(job)["doubted"] if doubt["given"][0] in names[20:]]
     (prediction,) = job.predict([{"text": f"{names[0]} 99"}])
     assert (len(prediction["scores"]), prediction["top_label"]) == (1000, names[0])
+
+
+@pytest.mark.parametrize(("group", "tuning_epochs"), [("source", 2), ("mood", 0)])
+def test_rows_in_one_group_or_in_a_group_for_each_class_are_learned(job, group, tuning_epochs):
+    rows = [row | {"source": "ours", "mood": row["label"]} for row in reviews(60)]
+    assert "too few groups" in train(job, rows, "--group-field", group, tuning_epochs=tuning_epochs).err
+    predictions = job.predict([{"text": "it must work"}, {"text": "me alone"}])
+    assert [(row["label"], row["confidence"] > 0.8) for row in predictions] == [("pushy", True), ("low", True)]
+
+
+def test_a_label_that_every_row_has_is_given_and_one_that_none_has_is_not(job):
+    rows = [row | {"label": {"all": 1, "none": 0, "low": int(row["label"] == "low")}} for row in reviews(60)]
+    train(job, rows, "--multi-label")
+    (prediction,) = job.predict([{"text": "me alone"}])
+    assert (prediction["labels"], prediction["confidence"] > 0.8) == ({"all": 1, "low": 1, "none": None}, True)
 
 
 @pytest.mark.parametrize(("stage", "epochs"), [("Fine-tuning", 2), ("Training", 0)])
@@ -180,10 +202,10 @@ def test_a_stored_classifier_gives_its_stored_predictions_without_torch():
         import json, sys
         from trainer import Detector
         rows = [json.loads(line)["input"] for line in open(sys.argv[2], encoding="utf-8")]
-        print(json.dumps([row.scores for row in Detector.load(sys.argv[1]).predict(rows)]))
+        print(json.dumps([[row.label, row.scores] for row in Detector.load(sys.argv[1]).predict(rows)]))
         assert not {"torch", "sklearn"} & {*sys.modules}"""
     printed = subprocess.check_output([sys.executable, "-c", script, STORED / "table_model_v3", stored], cwd=ROOT)
-    assert json.loads(printed) == [pytest.approx(row["scores"], abs=0.02) for row in read_rows(stored)]
+    assert json.loads(printed) == [[row["label"], pytest.approx(row["scores"], abs=0.02)] for row in read_rows(stored)]
 
 
 def test_the_terms_are_those_of_scikit_learn():

@@ -12,7 +12,7 @@ from labelwright.outputs.provenance import provenance_of
 from labelwright.schemas.common import Schema
 from labelwright.settings import Settings
 from labelwright.student import Example, Fields, OutputField
-from labelwright.terminal import notice
+from labelwright.terminal import notice, warn
 from trainer.data.examples import LabelledRows, TrainingData
 from trainer.data.held_out import split_by_group
 from trainer.data.output_fields import Expected
@@ -99,6 +99,8 @@ class TableSource:
         # A dataset's split was cut by the same hash, which would put all of its rows in one part again.
         seed = settings.seed + bool((export := provenance_of(self.path).export) and export.splits)
         rows.examples, val, drawn = split_by_group(rows.examples, settings.split.val, test, seed)
+        if test and not drawn:
+            warn("there are too few groups of rows to hold any out, so the model is not scored. Add other groups.")
         return TrainingData([self.path], rows.required(self.path), val, held_out + drawn, fields)
 
     def _read(self, path: Path, expected: Expected, gold: Path | None = None) -> LabelledRows:

@@ -25,11 +25,9 @@ def cautions(part: Figures, labels: dict[str, LabelInfo], fewest: int, more_rows
     support = {name: figures["support"] for name, figures in part["per_label"].items()}
     found = []
     if unlearned := [name for name, label in labels.items() if label.threshold is None]:
-        missed = sum(support[name] for name in unlearned)
-        found.append(
-            f"{some(unlearned, 5)} could not be learned: never flagged, so {missed:,} positives here are missed, and "
-            "left out of macro-F1."
-        )
+        count = sum(support[name] for name in unlearned)
+        missed = f" so {count:,} positives here are missed," * bool(count)
+        found.append(f"{some(unlearned, 5)} could not be learned: never flagged,{missed} and left out of macro-F1.")
     if absent := [name for name, count in support.items() if not count]:
         found.append(f"No test row has {some(absent, 5)}, so no score here says how well that is found.")
     if few := [

@@ -52,7 +52,8 @@ def _example(model: Manifest) -> str:
         )
     row = dict.fromkeys([fields.text, *fields.more_texts], "The text to label.")
     row |= {fields.context: "What it replies to."} if fields.context else {}
-    return f'import trainer\n\nmodel = trainer.load("path/to/this/folder")\nprint(model.predict([{row!r}])[0].output)'
+    rows = json.dumps([row], ensure_ascii=False)
+    return f'import trainer\n\nmodel = trainer.load("path/to/this/folder")\nprint(model.predict({rows})[0].output)'
 
 
 def _scores(wording: Wording, report: Figures) -> list[str]:

@@ -64,9 +64,9 @@ class Calibration(BaseModel):
         scores = blended(blends, logits, lesson.fields)
         for field in model.outputs:
             for n in range(len(thresholds))[field.columns]:
-                if not field.is_exclusive and thresholds[n] is not None:
+                if rows and not field.is_exclusive and thresholds[n] is not None:
                     thresholds[n] = best_threshold(scores[:, n], targets[:, n])
-        return cls(blends=blends, thresholds=thresholds, brier=((scores - targets) ** 2).sum(axis=1).mean())
+        return cls(blends=blends, thresholds=thresholds, brier=((scores - targets) ** 2).sum() / max(len(rows), 1))
 
 
 def blended(blends: Sequence[Blend], logits: Sequence[Scores], fields: Sequence[OutputField]) -> Scores:

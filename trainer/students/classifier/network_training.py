@@ -76,7 +76,8 @@ class UntrainedNetwork:
             descent = Descent("Fine-tuning", self.tuning_epochs, _BATCH_ROWS, settings.seed, saved)
             heads = fine_tune(self._full, info.layers, tokens, lesson, recipe, descent)
             network, unseen = Network(self.compiled(lesson.sides), heads), np.flatnonzero(lesson.kept_back)
-            held_out[unseen] = network.read([[side[row] for row in unseen] for side in lesson.sides])[0]
+            if unseen.size:
+                held_out[unseen] = network.read([[side[row] for row in unseen] for side in lesson.sides])[0]
             return network, held_out
         encoder = self.compiled(lesson.sides)
         states = tokens.sides(range(len(tokens.ids)), _encode_once(encoder, tokens.ids, saved))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -74,7 +75,7 @@ class Classifier:
 
         # Calibration takes only the logits of models that had not learned from the row.
         notice("Calibrating.")
-        everyone = spread(range(len(examples)), _MOST_CALIBRATING_ROWS)
+        everyone = spread(np.flatnonzero(lesson.testable).tolist(), _MOST_CALIBRATING_ROWS)
         frozen = [logits for each, logits in zip(untrained, by_networks, strict=True) if not each.tuning_epochs]
         unseen = everyone if len(frozen) == len(networks) else np.flatnonzero(lesson.kept_back).tolist()
         own = Calibration.fit([*by_networks, by_ngrams], lesson, unseen, manifest)
@@ -98,9 +99,10 @@ class Classifier:
         )
         for label, threshold in zip(model.labels.values(), own.thresholds, strict=True):
             label.threshold = threshold
-        model.doubted = doubts(model, examples, blended(of_all.blends, [*frozen, by_ngrams], model.outputs))
+        scores = blended(of_all.blends, [*frozen, by_ngrams], model.outputs)
+        model.doubted = doubts(model, list(compress(examples, lesson.testable)), scores[lesson.testable])
         student = cls(model, networks, ngrams)
-        checked = spread(unseen, _CHECKED_ROWS)
+        checked = spread(unseen or range(len(examples)), _CHECKED_ROWS)
         student._check_rounding(untrained, [[side[row] for row in checked] for side in lesson.sides])
         return student
 
