@@ -237,6 +237,13 @@ def test_label_studios_export_trains_and_is_scored_with_no_flag(quick):
     assert (list(report["per_label"]), report["model"]["fields"]["multi_label"]) == (["calm", "low", "pushy"], True)
 
 
+def test_a_label_that_is_an_object_in_every_row_is_found_with_no_flag(quick):
+    rows = [row | {"label": {"choices": [row["label"]]}} for row in reviews(30)]
+    assert (
+        "Learning label from text" in quick.succeed("train", "--input", write_rows(quick.folder / "t.jsonl", rows)).err
+    )
+
+
 def test_a_blank_text_is_not_learned_labelled_or_kept_by_triage(quick):
     blanks = [{"text": text, "label": "calm"} for text in ("", " \n", "\u200b\ufeff", None)]
     table = write_rows(quick.folder / "t.jsonl", reviews(700) + blanks)

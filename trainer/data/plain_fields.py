@@ -77,7 +77,7 @@ def _labels(path: Path, rows: list[Row], declared: Mapping[str, Declared]) -> tu
     """The fields to learn, and those that cannot be."""
     added = export.labels.values() if (export := provenance_of(path).export) else ()
     if not is_line(rows[0]) and not added:
-        usual = [name for name in _columns(rows) if folded(name) in ("label", "labels")]
+        usual = [name for name in {key for row in rows for key in row} if folded(name) in ("label", "labels")]
         usual = usual or ["annotations"] * (rows[0].keys() >= {"data", "annotations"})  # Label Studio's.
         if len(usual) != 1:
             raise _say_which(path, "label", "--label-field", list(_columns(rows)))
