@@ -17,7 +17,7 @@ from labelwright.errors import DISK_FULL, InputError, Interrupted, LabelwrightEr
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_COPY: ContextVar[tuple[str, str] | None] = ContextVar("copy", default=None)
+_COPIES: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("copies", default=())
 # Seconds until progress is first shown, and between showings. What ends sooner never has to load rich.
 _ON_A_TERMINAL, _IN_A_LOG = (0.5, 0.2), (5.0, 10.0)
 _BAR_WIDTH = 12
@@ -25,6 +25,7 @@ _bars_on_screen: list["Progress"] = []
 
 
 def notice(message: str) -> None:
+    message = as_known(message)
     if bars := _bars_on_screen[-1:]:
         bars[0].console.out(message, highlight=False)
     else:
@@ -38,23 +39,25 @@ def warn(message: str) -> None:
 @cache
 def announce(message: str) -> None:
     """Say how a file was read or written, once, however many passes are made over it."""
-    notice(as_known(message))
+    notice(message)
 
 
 @contextmanager
 def known_as(copy: Path, name: str) -> Iterator[None]:
-    """Announcements and errors about a temporary copy name what it is a copy of."""
-    token = _COPY.set((str(copy), name))
+    """Notices and errors about a temporary copy name what it is a copy of."""
+    token = _COPIES.set((*_COPIES.get(), (str(copy), name)))
     try:
         yield
     except InputError as error:
         raise InputError(as_known(str(error))) from None
     finally:
-        _COPY.reset(token)
+        _COPIES.reset(token)
 
 
 def as_known(message: str) -> str:
-    return message.replace(*names) if (names := _COPY.get()) else message
+    for copy, name in reversed(_COPIES.get()):
+        message = message.replace(copy, name)
+    return message
 
 
 def exit_status_of(command: Callable[[], None]) -> int:

@@ -28,7 +28,7 @@ python_names:
   trainer.train(): [1. rows, 2. output_dir, text=None, label=None, multi_label=False, ordered=None, context=None,
     group=None, schema=None, held_out=None, gold=None, labelled_by=None, encoding=None, seed=None, config=None]
   trainer.load(): [1. path, exact=False]
-  trainer.Model: [predict]
+  trainer.Model: [report, predict]
   trainer.Model.predict(): [1. rows]
   trainer.Predictions: [to_frame]
   trainer.Predictions.to_frame(): [scores=False]

@@ -26,7 +26,7 @@ from trainer.data.plain_fields import FieldFlags
 from trainer.data.reviewed import is_reviewer
 from trainer.data.table_source import TableSource
 from trainer.data.turns import TurnFile, TurnSource
-from trainer.model_folder import MANIFEST, current, files_in, read_manifest
+from trainer.model_folder import MANIFEST, current, files_in, read_manifest, report_beside
 from trainer.students import load_student
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 def train(arguments: Namespace, settings: Settings) -> None:
     from trainer.evaluation.evaluating import TestData
-    from trainer.evaluation.wording import threshold
+    from trainer.evaluation.wording import learned_labels
     from trainer.training import train_model
 
     layout = Layout.of(settings)
@@ -50,8 +50,7 @@ def train(arguments: Namespace, settings: Settings) -> None:
         print(f"{folder} is up to date.")
         return
     model, data = trained
-    rows = [[name, f"{label.positives:,}", threshold(model, name)] for name, label in model.labels.items()]
-    print(table([["label", "positives", "threshold"], *rows], indent=0))
+    print(table(learned_labels(model), indent=0))
     print(f"Trained on {model.rows:,} rows; {data.train.describe_left_out()}. Saved in {folder}")
     if reviewed := [f"{count:,} by {who}" for who, count in model.labelled_by.items() if is_reviewer(who)]:
         print(f"Reviews took the place of the judge's labels: {', '.join(reviewed)}.")
@@ -64,14 +63,11 @@ def train(arguments: Namespace, settings: Settings) -> None:
 
 
 def report_held_out(folder: Path, data: "TestData", settings: Settings, *, is_beside: bool) -> None:
-    """A report quotes rows, so it goes beside the model's folder and not into it."""
     from trainer.evaluation.evaluating import evaluate_model
 
-    beside = Path(f"{folder.resolve() if folder.name in ('', '..') else folder}_report.json")
     try:
-        evaluate_model(
-            folder, data, beside if is_beside else _default_report(settings, read_manifest(folder)), settings
-        )
+        output = report_beside(folder) if is_beside else _default_report(settings, read_manifest(folder))
+        evaluate_model(folder, data, output, settings)
     except (InputError, OSError) as error:  # The model is whole all the same.
         command = ["trainer", "eval", "--model-dir", str(folder), "--test-data", str(data.path)]
         command += ["--encoding", data.encoding] if data.encoding else []

@@ -43,6 +43,11 @@ def current(folder: Path) -> Path:
     return folder / _NEXT if (folder / _NEXT).is_dir() else folder
 
 
+def report_beside(folder: Path) -> Path:
+    """A report quotes rows, so it goes beside the model's folder and not into it."""
+    return Path(f"{folder.resolve() if folder.name in ('', '..') else folder}_report.json")
+
+
 def read_manifest(folder: Path) -> Manifest:
     path = current(folder) / MANIFEST
     if not path.is_file():

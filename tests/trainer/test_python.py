@@ -63,6 +63,18 @@ def test_held_out_rows_take_the_place_of_the_test_share_and_are_never_learned(fi
     assert len(read_part(quick.model / SEEN, Seen).held_out) == 2
 
 
+def test_the_model_has_its_own_report_and_never_an_earlier_models(fit, quick):
+    assert fit(reviews(90)).report["accuracy"] == load(quick.model).report["accuracy"] > 0.9
+    assert fit(reviews(90), held_out=[]).report is None
+
+
+def test_no_message_names_a_temporary_file(fit, capsys):
+    fit(reviews(60), gold=reviews(60)[:5])
+    said = capsys.readouterr().err
+    assert "`gold`: 5 of its 5 texts" in said
+    assert "rows of `rows` that training did not see" in said
+
+
 def test_an_error_names_the_row_and_the_argument(fit):
     with pytest.raises(InputError, match=r"`rows`, line 2: .* Pass `multi_label=True`"):
         fit(TEXTS, label=["a", "a;b"])

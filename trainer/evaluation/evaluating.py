@@ -77,7 +77,9 @@ def _read(data: TestData, folder: Path, model: Manifest) -> TestFile:
 
 def _trained(examples: Sequence[Example], path: Path, folder: Path) -> Sequence[Example]:
     """The rows that surely have the ids which they had in training. A row's number holds only in that very file."""
-    if digest_of(path) in provenance_of(folder / MANIFEST).inputs.values():
+    record = provenance_of(folder / MANIFEST)
+    from_python = record.settings.get("recipe", {}).get("source", {}).get("rows")
+    if digest_of(path) in (*record.inputs.values(), from_python):
         return examples
     known = zip(examples, repeats_of(examples, folder), strict=True)
     return [row for row, is_known in known if is_known and any(isinstance(name, str) for name in row.ids.values())]

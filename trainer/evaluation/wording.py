@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from functools import reduce
 from operator import getitem
+from typing import get_args
 
+from labelwright.schemas.status import Status
 from labelwright.settings import Eval
 from labelwright.student import LabelInfo, Manifest
 from labelwright.terminal import table
@@ -116,12 +118,11 @@ class Wording:
         return "always every label" if part["kind"] == "any" else f"always {answer[0]}"
 
     def scope(self, report: Figures) -> str:
-        rows, groups, left_out = report["rows"], report["groups"], sum(report["test"]["left_out"].values())
+        rows, groups, left_out = report["rows"], report["groups"], report["test"]["left_out"]
+        is_failed = left_out.keys() <= {*get_args(Status)}
+        others = f"; {sum(left_out.values()):,} {'failed' if is_failed else 'unusable'} rows left out" * bool(left_out)
         grouped = f" from {groups:,} {self.groups}" if groups < rows or not self.model.fields else ""
-        return (
-            f"{rows:,} rows{grouped} in {report['test']['file']}"
-            f"{f'; {left_out:,} failed rows left out' if left_out else ''}. Brackets hold 95% intervals."
-        )
+        return f"{rows:,} rows{grouped} in {report['test']['file']}{others}. Brackets hold 95% intervals."
 
     def findings(self, report: Figures) -> list[str]:
         """Sentences that go with the tables."""
@@ -178,6 +179,16 @@ class Wording:
         rank, step = min(steps.values())
         fields = [name for name in steps if steps[name] == (rank, step)]
         return step if len(fields) == len(parts) else f"For {some(fields, 3)}: {step[0].lower()}{step[1:]}"
+
+
+def learned_labels(model: Manifest) -> Cells:
+    """For a terminal: of many labels, only the rarest."""
+    names, head = list(model.labels), "label"
+    if len(names) > _MOST_LABELS:
+        head = f"label: rarest {_WEAKEST_LABELS} of {len(names):,}"
+        names = sorted(names, key=lambda name: model.labels[name].positives)[:_WEAKEST_LABELS]
+    rows = [[name, f"{model.labels[name].positives:,}", threshold(model, name)] for name in names]
+    return [[head, "positives", "threshold"], *rows]
 
 
 def threshold(model: Manifest, name: str) -> str:

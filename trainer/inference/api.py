@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from labelwright.errors import InputError
+from labelwright.files import read_records
 from labelwright.home import expand_home
 from labelwright.student import Fields, Passage, Student
 from labelwright.tables.objects import is_frame, is_missing, items_of
@@ -13,7 +14,7 @@ from trainer.data import rows_of
 from trainer.inference.reranking import Candidate, rerank_row
 from trainer.inference.scoring import judge_rows, judge_with_evidence
 from trainer.inference.verdicts import Prediction, TablePrediction, columns_of
-from trainer.model_folder import read_manifest
+from trainer.model_folder import read_manifest, report_beside
 from trainer.students import load_student
 
 __all__ = ["Candidate", "Detector", "Model", "Prediction", "Predictions", "TablePrediction", "load"]
@@ -66,8 +67,14 @@ class Predictions(list[TablePrediction]):
 class Model:
     """A model of a table, as `train` and `load` give it."""
 
-    def __init__(self, student: Student) -> None:
-        self.student, self.manifest = student, student.manifest
+    def __init__(self, student: Student, report: Path) -> None:
+        self.student, self.manifest, self._report = student, student.manifest, report
+
+    @property
+    def report(self) -> dict[str, Any] | None:
+        """The JSON report that training wrote beside the folder. None if there is none of this very model."""
+        reports = (report for _, report in (read_records(self._report) if self._report.is_file() else ()))
+        return next((each for each in reports if each.get("model") == self.manifest.model_dump(mode="json")), None)
 
     def predict(self, rows: Iterable[Any]) -> Predictions:
         """Of strings, or of dicts or a DataFrame with the columns that the model learned from."""
@@ -85,7 +92,7 @@ def load(path: str | Path, *, exact: bool = False) -> Model:
     """The model that `train` or `trainer train --input` saved in this folder."""
     if not read_manifest(folder := expand_home(path)).fields:
         raise InputError(f"{folder} is a model of dialogues. Open it with Detector.load.")
-    return Model(load_student(folder, exact=exact))
+    return Model(load_student(folder, exact=exact), report_beside(folder).absolute())
 
 
 def _predictions(student: Student, rows: Any) -> Iterator[Prediction | TablePrediction]:
