@@ -1,5 +1,6 @@
 """The service's page in Chromium, and its students. One server, with a tiny detector, serves all the tests."""
 
+import base64
 import csv
 import io
 import json
@@ -7,6 +8,7 @@ import zipfile
 from itertools import product
 
 import pytest
+from PIL import Image
 
 from labelwright.chats.messages import BadChat
 from labelwright.chats.pasted import pasted_chat
@@ -157,6 +159,15 @@ def test_a_job_is_watched_paused_resumed_and_deleted(page, server):
     page.js("window.real = window.fetch; window.fetch = () => Promise.reject()")
     page.wait("#problem", "out of date")
     page.js("window.fetch = window.real")
+
+
+def test_a_reviewer_sees_the_image_that_a_row_holds(page, server):
+    Image.new("RGB", (8, 6)).save(file := io.BytesIO(), "PNG")
+    row = {"photo": f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"}
+    job = server.ended(server.submit([row], {"user": "Is it dark?", "labels": ["dark", "light"], "images": "photo"}))
+    page.browser.get(f"{server.url}#/jobs/{job['id']}/audit")
+    page.wait(".block img")
+    wait_until(lambda: page.js("return document.querySelector('.block img').naturalWidth") == 8)
 
 
 def test_a_pasted_conversation_is_scored_and_its_next_replies_are_ranked(page):

@@ -3,13 +3,18 @@ import { h, kbd, language } from "../dom.js";
 import { areSame, summary, valueIn, withoutFreeText } from "./fields.js";
 import { authorOf, tab } from "./reviewer.js";
 
+// A cell that holds images itself. One behind an address is never fetched.
+const IMAGE = /data:image\/[\w.+-]+;base64,[\w+/=]+/g;
+const imagesIn = (cell) => (/^[\s[\]"',]*$/.test(cell.replace(IMAGE, "")) ? cell.match(IMAGE) : null);
+
 export const blockId = (row, block) => `block-${row.blocks.indexOf(block)}`;
 
 export function passage(row, back) {
   const block = ({ title, place, parts }, id) =>
     h("div", { className: `block ${place === "heading" ? "chat-name" : place}` }, h("h2", {}, title),
       place !== "heading" && h("p", { id, dir: "auto", lang: language(parts.join("")) },
-        parts.map((part, n) => (n % 2 ? h("mark", {}, part) : part))));
+        imagesIn(parts.join(""))?.map((src) => h("img", { src, alt: title })) ??
+          parts.map((part, n) => (n % 2 ? h("mark", {}, part) : part))));
   const shown = (each) => block(each, blockId(row, each));
   const unread = row.blocks.filter(({ place }) => place === "unread");
   return h("section", { className: "card passage", "aria-labelledby": "row-title" },
