@@ -217,7 +217,7 @@ service:
   GET /jobs: [query limit, query offset, query search, query one_row, gives 200 JobList, gives 4XX Problem]
   POST /label: [header idempotency-key, takes application/json RowOrder, gives 200 Labelled, gives 4XX Problem]
   GET /jobs/{job_id}: [gives 200 JobStatus, gives 4XX Problem]
-  DELETE /jobs/{job_id}: [gives 204, gives 4XX Problem]
+  DELETE /jobs/{job_id}: [query only_a_trial, gives 204, gives 4XX Problem]
   GET /jobs/{job_id}/results: [query after, query wait, gives 200, gives 4XX Problem]
   GET /jobs/{job_id}/output: [gives 200, gives 4XX Problem]
   POST /jobs/{job_id}/cancel: [gives 200 JobStatus, gives 4XX Problem]

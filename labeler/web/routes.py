@@ -157,8 +157,10 @@ def _add_products(app: FastAPI, scheduler: Scheduler, workers: Workers) -> None:
 
     @app.get("/jobs/{job_id}/download", response_class=Response, responses=gives(*_MEDIA_TYPES.values()))
     async def download(job_id: str, suffix: _Format = "csv") -> Response:
-        """The rows that have finished, with reviewers' answers in the place of the judge's, and marked under `review`.
+        """The rows that have finished, with reviewers' answers in the place of the judge's, and marked.
 
+        A table has the caller's own columns, then the labels, `labelled_by`, `label_review` and `label_status`.
+        JSON Lines has label lines, with the judge's answer under `review`.
         The header `Download-Notice`, percent-encoded, says what the file could not hold.
         """
         job = scheduler.job(job_id)
@@ -167,7 +169,7 @@ def _add_products(app: FastAPI, scheduler: Scheduler, workers: Workers) -> None:
         output = await asyncio.to_thread(job.output)
         async with scheduler.shared.store.drafting() as scratch:
             file = scratch.path / f"labels.{suffix}"
-            notices = await workers.run(partial(write_labels, output, rows, file), job.tally.result_bytes)
+            notices = await workers.run(partial(write_labels, output, job.record, rows, file), job.tally.result_bytes)
             response = attachment(file, f"{job.name} labels.{suffix}", _MEDIA_TYPES[suffix])
         response.headers["download-notice"] = quote(" ".join(notices)[:1000])
         return response
@@ -203,9 +205,14 @@ def _add_steering(app: FastAPI, scheduler: Scheduler, trainer: Trainer) -> None:
         return job.status()
 
     @app.delete("/jobs/{job_id}", status_code=204)
-    async def delete(job_id: str) -> None:
+    async def delete(
+        job_id: str, only_a_trial: Annotated[bool, Query(description="Spare one that has been put to use.")] = False
+    ) -> None:
         """Stop the job, and remove its rows, replies, results, reviews and student from the disk."""
-        await trainer.cancel(job := scheduler.job(job_id))
+        job = scheduler.job(job_id)
+        if only_a_trial and not job.is_only_a_trial():
+            raise HTTPException(409, "The job has been started in full, or has reviews or a student, so it stays.")
+        await trainer.cancel(job)
         await scheduler.do(scheduler.delete(job))
 
 

@@ -59,14 +59,15 @@ def server(tmp_path_factory):
         assert 'File "' not in server.log()
 
 
-def test_a_caller_sends_images_as_urls_and_no_path_is_read(server):
+def test_a_caller_sends_images_as_data_and_no_path_is_read_nor_an_address_passed_to_a_nearby_model(server):
     Image.new("RGB", (8, 8)).save(path := server.folder / "private.png")
     url = f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}"
-    cells = [url, str(path), path.name, path.as_uri()]
+    cells = [url, str(path), path.name, path.as_uri(), "http://images.invalid/a.png"]
     for task in ({"user": "What is this?", "images": "photo"}, "photos"):
         lines = server.output(server.submit([{"photo": cell} for cell in cells], task))
-        assert [line["status"] for line in lines] == ["ok", "error", "error", "error"]
+        assert [line["status"] for line in lines] == ["ok", *["error"] * 4]
         assert "the service reads no file" in lines[1]["reason"]
+        assert "inside the server's network" in lines[4]["reason"]
     example = {"user": "?", "images": "photo", "examples": [{"photo": str(path), "output": "A square."}]}
     assert "reads no file" in server.call("POST", "/jobs", {"task": example, "rows": [{"photo": url}]}).error
 
@@ -582,23 +583,41 @@ def test_a_preview_shows_a_table_as_a_job_reads_it_and_stores_nothing(server):
         assert (said in error, "scratch" in error) == (True, False)
 
 
-def test_a_download_has_the_reviewers_corrections_as_an_export_does(server, ws):
-    given = [*rows(3)[1], {"id": "sum", "text": "=1+1"}]
-    job = server.submit(given, name='a/b "글"')
+def test_a_download_has_the_callers_columns_and_the_reviewers_corrections_as_an_export_does(server, ws):
+    table = f"Text,Label,=zip\n{rows(1)[0]},gold,007\n글,gold,010\n=1+1,gold,\n".encode()
+    job = server.call("POST", "/jobs", *form(table, task=json.dumps(TASK), name='a/b "글"')).headers["location"]
     lines = server.output(job)
     answer = {"label": "negative" if lines[1]["output"]["label"] == "positive" else "positive"}
     assert server.call("POST", f"{job}/reviews", entry(lines[1], answer)).status == 204
-    ws.provider()
-    write_jsonl("rows.jsonl", given)
-    assert ws.run("--transport", "direct").status == 0
-    record(Path("out.jsonl"), lines[1], answer)
     for suffix in ("csv", "xlsx", "jsonl", "parquet"):
         got = server.call("GET", f"{job}/download?format={suffix}")
         assert got.headers["content-disposition"].endswith(quote(f"a b  글  labels.{suffix}"))
-        (path := Path(f"got.{suffix}")).write_bytes(got.body)
-        first, second, _, last = (line for _, line in read_output(path))
-        assert (second["output"], second["review"]["judge"]["output"]) == (answer, lines[1]["output"])
-        assert (first.get("review"), last["input"]["text"]) == (None, "=1+1")
-    assert ws.labeler("export", "--output", "exported.csv").status == 0
-    assert Path("got.csv").read_bytes() == Path("exported.csv").read_bytes()
+        Path(f"got.{suffix}").write_bytes(got.body)
+    corrected = {"Text": "글", "Label": "gold", "=zip": "010", "label_new": answer["label"]}
+    marks = {"labelled_by": "a model (tester) in review", "label_review": "corrected", "label_status": "ok"}
+    for suffix in ("csv", "xlsx", "parquet"):
+        first, second, last = (row for _, row in read_output(Path(f"got.{suffix}")))
+        assert list(second.items()) == list((corrected | marks).items())
+        assert (first["labelled_by"], last["Text"]) == (server.status(job)["model"], "=1+1")
+    assert "f" not in {cell.data_type for row in openpyxl.load_workbook("got.xlsx").active for cell in row}
+    assert all(guarded in Path("got.csv").read_bytes() for guarded in (b",'=zip,", b"\n'=1+1,"))
+    _, second, _ = (line for _, line in read_output(Path("got.jsonl")))
+    assert (second["output"], second["review"]["judge"]["output"]) == (answer, lines[1]["output"])
     assert server.call("GET", f"{job}/output").lines == lines
+
+    ws.provider()
+    Path("rows.csv").write_bytes(table)
+    assert ws.run("--transport", "direct", "--input", "rows.csv").status == 0
+    record(Path("out.jsonl"), lines[1], answer)
+    assert ws.labeler("export", "--format", "columns", "--output", "exported.csv").status == 0
+    assert Path("got.csv").read_bytes() == Path("exported.csv").read_bytes()
+
+
+def test_a_trial_says_that_its_download_is_partial_and_is_not_cleared_away_once_it_is_in_use(server):
+    idle, reviewed, started = jobs = [server.submit(rows(3)[1], trial=1) for _ in range(3)]
+    _, [line], _ = map(server.output, jobs)
+    assert quote("1 of the 3 rows") in server.call("GET", f"{idle}/download").headers["download-notice"]
+    server.call("POST", f"{reviewed}/reviews", entry(line, line["output"]))
+    server.call("POST", f"{started}/resume")
+    server.ended(started)
+    assert [server.call("DELETE", f"{job}?only_a_trial=true").status for job in jobs] == [204, 409, 409]

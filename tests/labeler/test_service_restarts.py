@@ -87,6 +87,8 @@ def test_stored_jobs_go_on_and_expire_but_never_under_another_model(tmp_path, si
         assert [line["id"] for line in server.start().output(job)] == ["r0", "r1", "r2"]
         assert simulator.arrived == ["Review: item 2"]
         assert server.status(job)["spend"]["calls"] == 3
+        [field] = server.call("GET", f"{job}/queue").json["fields"]
+        assert (field["options"], field["is_open"]) == (["positive", "negative"], False)
         assert [server.status(each)["name"] for each in (job, trial)] == ["Job e68e3c", "A trial"]
         assert server.status(trial)["state"] == "paused"
         server.call("POST", f"{trial}/resume")

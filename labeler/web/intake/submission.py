@@ -23,6 +23,7 @@ from labeler.web.workers import Begin
 from labelwright.errors import InputError
 from labelwright.files import atomic_write, json_line
 from labelwright.settings import Settings
+from labelwright.tables.names import own_spellings
 
 MOST_ROW_BYTES = 2**20
 MOST_ROWS = 5_000_000
@@ -54,7 +55,7 @@ def write_job(info: RequestInfo, config: ServerConfig, folder: JobFolder, body: 
     settings = config.settings
     order, filename = _order(body, info)
     budget = allowed_budget(order.budget, settings)
-    with redirect_stderr(io.StringIO()) as said:
+    with redirect_stderr(io.StringIO()) as said, own_spellings() as spellings:
         begin("task")
         chosen = choose(order.definition() if isinstance(order, FileOrder) else order.task, config.tasks)
         task = chosen.build(settings)
@@ -78,6 +79,7 @@ def write_job(info: RequestInfo, config: ServerConfig, folder: JobFolder, body: 
         body_digest=key and _digest(order, key),
         created_at=now,
         notices=notices,
+        spellings=spellings,
         budget=budget,
         trial=trial,
         state="paused" if trial == 0 else "running",

@@ -15,7 +15,7 @@ from labeler.runs.runner import Runner
 from labeler.web.bodies import Progress, Rate, Spend
 from labeler.web.jobs.metrics import TICK_SECONDS, Pace, until_next
 from labeler.web.jobs.result_log import ResultLog
-from labeler.web.jobs.shared import FairTask, Shared
+from labeler.web.jobs.shared import Shared, served
 from labeler.web.jobs.store import Counts, JobFolder, StoredJob
 from labelwright.errors import Interrupted, Stopped
 from labelwright.schemas.status import State
@@ -100,7 +100,7 @@ class Attempt:
             self._engine = engine
             self.tally = _tally(log, engine.ledger).model_copy(update={"result_bytes": self.tally.result_bytes})
             finished = partial(log.standing, self._record.resumed_at_byte, retry_failed)
-            plan = Plan.of_source(FairTask(task), self._folder.source(len(log.offsets)), finished=finished)
+            plan = Plan.of_source(served(task, settings), self._folder.source(len(log.offsets)), finished=finished)
             if self._record.trial:
                 plan = plan.sampled(self._record.trial, settings.seed)
             watching = ticking(partial(self._watch, log, engine), partial(until_next, TICK_SECONDS))
@@ -112,7 +112,7 @@ class Attempt:
             run = await runner.run(plan, log, observers)
         finally:
             await engine.close()
-        await asyncio.to_thread(self._folder.write_ending, run)
+        await asyncio.to_thread(self._folder.write_ending, run, self._record)
         return run.state, run.failure
 
     async def _watch(self, log: ResultLog, engine: Engine, is_last: bool) -> None:

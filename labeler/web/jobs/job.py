@@ -98,6 +98,7 @@ class Job:
             if self.is_deleted:
                 raise no_such_job()
             if (tally := self.tally).result_bytes != self._output_bytes:
+                self.folder.restore_stamp(self.record, self._shared.settings)
                 write_in_order(self.folder.results, tally.result_bytes, tally.progress.total, self.folder.output)
                 self._output_bytes = tally.result_bytes
         return self.folder.output
@@ -213,6 +214,10 @@ class Job:
 
     def has_expired(self) -> bool:
         return (expires_at := self.expires_at) is not None and expires_at <= datetime.now(UTC)
+
+    def is_only_a_trial(self) -> bool:
+        in_use = self.folder.is_kept() or self.folder.next_student.exists()
+        return self.is_over and self.record.trial is not None and not in_use
 
     def _require(self, holds: bool, advice: str) -> None:
         if self.is_deleted:

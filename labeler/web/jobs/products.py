@@ -6,6 +6,9 @@ import math
 from contextlib import redirect_stderr
 from pathlib import Path
 
+from labeler.exports.columns import Columns
+from labeler.exports.form import Form
+from labeler.exports.rows import ExportedRows
 from labeler.runs.dry_run import DryRun
 from labeler.runs.plan import STEP, Plan
 from labeler.runs.runner import Runner, Sink
@@ -13,8 +16,9 @@ from labeler.web.bodies import Price
 from labeler.web.jobs.store import JobFolder, StoredJob
 from labelwright.advice import advising
 from labelwright.labels.reader import read_lines, reviews_beside
+from labelwright.outputs.provenance import Export, provenance_of
 from labelwright.settings import Settings
-from labelwright.tables import check_output, write_rows
+from labelwright.tables import check_output, is_table
 from labelwright.terminal import known_as
 
 
@@ -47,11 +51,17 @@ def price_of(folder: JobFolder, record: StoredJob, settings: Settings) -> Price:
         return asyncio.run(dry_run())
 
 
-def write_labels(output: Path, rows: int, target: Path) -> list[str]:
-    """With reviewers' answers in the place of the judge's, as `labeler export` has them. Returns its notices."""
+def write_labels(output: Path, record: StoredJob, done: int, target: Path) -> list[str]:
+    """As `labeler export` does: a table has the caller's own columns, and JSON Lines has label lines. Gives notices."""
     with redirect_stderr(io.StringIO()) as said, known_as(target, "the download"):
-        check_output(target, rows)
+        check_output(target, done)
         reviews = reviews_beside(output)
-        write_rows(target, lambda: (reviews.apply(line).record() for _, line in read_lines(output)))
-    notices = [*reviews.warnings(), *said.getvalue().splitlines()]
+        # The stamp names the model only once a run has come to its end.
+        stamp = provenance_of(output).model_copy(update={"model": record.model})
+        rows = ExportedRows(lambda: (line for _, line in read_lines(output)), stamp, [reviews], record.spellings)
+        form = (Columns if is_table(target) else Form)(target)
+        form.write(rows, Export(format=form.name))
+    total = record.tally.progress.total
+    unfinished = [f"It has {done:,} of the {total:,} rows: the others have no label yet."] * (done < total)
+    notices = [*unfinished, *reviews.warnings(), *said.getvalue().splitlines()]
     return [notice.replace(f"{output.parent}/", "") for notice in notices]

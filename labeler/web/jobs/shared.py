@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from labeler.distil.cascade import Cascade
 from labeler.engine.calls import Unit
+from labeler.engine.cost.price_list import is_private
 from labeler.engine.pacing.gate import Gate
 from labeler.engine.process import sockets_allowed
 from labeler.engine.questions import Ask, Check, Outcome, Request
@@ -21,6 +22,7 @@ _MOST_FILES = 16_384
 _MOST_RUNNING = 256
 # A running job holds about eight open files, and most of those allowed must be left for sockets.
 _FILES_A_JOB = 32
+_NO_ADDRESS = "an image is an address, which the model would fetch from inside the server's network. Give a data: URL"
 
 
 class Shared:
@@ -103,3 +105,18 @@ class FairTask(Task):
                 while (left := self._rests_until - time.monotonic()) > 0:
                     await asyncio.sleep(max(left, _LONG_SECONDS))
         return time.monotonic()
+
+
+class _WithoutAddresses(FairTask):
+    async def label(self, row: Row, ask: Ask) -> Labelled:
+        async def ask_unless_fetched(request: Request, check: Check) -> Outcome:
+            if any(not image.source.startswith("data:") for image in request.images):
+                return Outcome("error", reason=_NO_ADDRESS)
+            return await ask(request, check)
+
+        return await super().label(row, ask_unless_fetched)
+
+
+def served(task: Task, settings: Settings) -> Task:
+    """A model on the server's own network gets no image's URL: it could reach what a caller cannot, and describe it."""
+    return (_WithoutAddresses if any(map(is_private, settings.llm.urls)) else FairTask)(task)

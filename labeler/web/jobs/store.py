@@ -22,11 +22,11 @@ from labeler.tasks.sources import Source
 from labeler.tasks.task import Definition, Row, Task
 from labeler.web.bodies import Progress, Spend
 from labeler.web.sandbox.catalogue import Chosen, allowed_budget
-from labelwright.errors import InputError
+from labelwright.errors import InputError, LabelwrightError
 from labelwright.files import atomic_write, sync_folder, write_json
 from labelwright.labels.reviews import reviews_path
-from labelwright.outputs.provenance import Provenance, provenance_of, write_provenance
-from labelwright.schemas.status import JobState
+from labelwright.outputs.provenance import Provenance, provenance_of, record_path, write_provenance
+from labelwright.schemas.status import JobState, State
 from labelwright.settings import Settings
 from labelwright.terminal import warn
 
@@ -58,6 +58,8 @@ class StoredJob(BaseModel):
     body_digest: str | None = None
     created_at: datetime
     notices: list[str]
+    # The file's own name for each column that the task reads under another.
+    spellings: dict[str, str] = Field(default_factory=dict)
     budget: float | None
     state: JobState = "running"
     reason: str | None = None
@@ -105,13 +107,25 @@ class JobFolder:
     def write_task(self, definition: Definition, task: Task, record: StoredJob) -> None:
         stored = {"path": str(definition.path), "content": definition.content, "prompts": definition.prompts}
         write_json(self._task, stored)
-        made = Provenance(step="serve", state="running", started_at=record.created_at, **task_fields(definition, task))
+        self._stamp(definition, task, record)
+
+    def restore_stamp(self, record: StoredJob, settings: Settings) -> None:
+        """A job of version 1 has none, and the review form needs the task's schema."""
+        if not record_path(self.output).exists():
+            with suppress(LabelwrightError):  # A class that its task named may have gone since.
+                chosen = self.read_task(record.task)
+                self._stamp(chosen.definition, chosen.build(settings), record)
+
+    def _stamp(self, definition: Definition, task: Task, record: StoredJob) -> None:
+        state: State = "finished" if record.state == "finished" else "running"
+        made = Provenance(step="serve", state=state, started_at=record.created_at, **task_fields(definition, task))
         write_provenance(self.output, made)
 
-    def write_ending(self, run: Run) -> None:
-        record = provenance_of(self.output).model_copy(update={"finished_at": datetime.now(UTC)})
-        describe(record, run)
-        write_provenance(self.output, record)
+    def write_ending(self, run: Run, record: StoredJob) -> None:
+        self.restore_stamp(record, run.settings)
+        stamp = provenance_of(self.output).model_copy(update={"finished_at": datetime.now(UTC)})
+        describe(stamp, run)
+        write_provenance(self.output, stamp)
 
     def read_task(self, name: str) -> Chosen:
         task = json.loads(self._task.read_bytes())

@@ -82,10 +82,9 @@ export async function showNewJob(view, server, signal, earlierJob) {
       refusal, h("div", { className: "actions" }, start));
   }
 
-  // Only the last trial is kept. One that has been resumed in another tab is a trial no longer.
-  signal.addEventListener("abort", () => drafts.forEach(async (id) => {
-    const job = id !== latest && (await get(`jobs/${id}`).catch(() => null));
-    if (job && !isGoing(job) && job.progress.done <= TRIAL_ROWS) send(`jobs/${id}`, undefined, "DELETE").catch(() => {});
+  // Only the last trial is kept, and any that has been resumed or reviewed in another tab.
+  signal.addEventListener("abort", () => drafts.forEach((id) => {
+    if (id !== latest) send(`jobs/${id}?only_a_trial=true`, undefined, "DELETE").catch(() => {});
   }));
 
   const later = h("div", { className: "stack", hidden: true },

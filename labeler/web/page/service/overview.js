@@ -88,7 +88,7 @@ function nextSteps({ id }) {
   return h("div", { className: "cards" },
     card("Review", "Check a random sample and correct it. The figures then say how good all the labels are.",
       [link("audit", "Review rows", "primary"), link("figures", "See the figures")]),
-    card("Download", "Every finished row. A reviewer's answer takes the place of the model's, and is marked.",
+    card("Download", "Your finished rows, with their labels added. A reviewer's answer replaces the model's, and is marked.",
       Object.entries(FORMATS).map(save), saved, problem),
     card("Distil", "Train a small model on these labels. It labels new text on this server, and calls no LLM.",
       link("student", "Open the student")));
