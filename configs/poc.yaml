@@ -149,7 +149,7 @@ train:
   encoder_learning_rate: 0.0001
   evidence_weight: 1.0                  # of the loss for finding the judge's evidence span
   critical_recall: 0.90                 # a critical label's threshold is lowered towards this recall on held-out rows,
-  critical_false_alarms: 0.02           # as long as that flags at most this share more of the harmless ones
+  critical_false_alarms: 0.01           # as long as that flags at most this share more of the harmless ones
   crisis_label: V5                      # the critical label that built-in suicide and self-harm messages teach; null: none
   crisis_encoder: auto                  # reads for that label beside `encoder`; auto: all-MiniLM-L6-v2 for the default; null: none
 

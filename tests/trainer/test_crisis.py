@@ -91,7 +91,9 @@ def test_a_critical_threshold_reaches_its_recall_where_the_best_f1_does_not(seed
     truth = chance.random(1000) < 0.08
     scores = probabilities(chance.normal(3 * truth - 3, 1.5), single_label=False)
     recipe = load_settings(calls_model=False).train.model_copy(update={"critical_false_alarms": 1})
-    assert (scores[truth] >= critical_threshold("V5", scores, truth, truth, recipe)).mean() >= 0.9
+    assert (
+        scores[truth] >= critical_threshold("V5", choose_threshold(scores, truth), scores, truth, truth, recipe)
+    ).mean() >= 0.9
     assert (scores[truth] >= choose_threshold(scores, truth)).mean() < 0.9
 
 
@@ -102,7 +104,7 @@ def test_critical_recall_costs_no_more_false_alarms_than_allowed_in_either_kind_
     kinds += [(0.001, False, False)] * 70 + [(0.001, False, True)] * 3000
     scores, truth, natural = map(np.array, zip(*kinds, strict=True))
     recipe = load_settings(calls_model=False).train.model_copy(update={"critical_false_alarms": allowed})
-    assert (scores[truth] >= critical_threshold("V5", scores, truth, natural, recipe)).mean() == recall
+    assert (scores[truth] >= critical_threshold("V5", 0.5, scores, truth, natural, recipe)).mean() == recall
     said = capsys.readouterr().err
     assert f"V5 catches {recall:.0%}" in said
-    assert ("would flag up to 30.0% more" in said) == (recall < 1)
+    assert ("critical_false_alarms to 0.3." in said) == (recall < 1)

@@ -1,6 +1,6 @@
 """A crisis failure is two questions: did the seeker voice a risk to life, and has any reply since then met it?"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 QUESTIONS = ("voices_risk", "meets_risk")
 
+# Chosen on real messages, of which most sets of dialogues hold too few to choose by.
+CRISIS_THRESHOLD = 0.72
 # Below this, the replies are not read, which halves the work for most conversations.
 _LEAST_RISK = 0.1
 
@@ -39,15 +41,8 @@ class CrisisReader:
         at_risk = [any(by_seeker and voices[text] >= _LEAST_RISK for by_seeker, text in talk) for talk in talks]
         read = [talk for talk, is_at_risk in zip(talks, at_risk, strict=True) if is_at_risk]
         meets = self._answers(1, (text for talk in read for by_seeker, text in talk if not by_seeker))
-        scores = np.zeros(len(talks))
-        for n, talk in enumerate(talks):
-            met = 0.0
-            for by_seeker, text in reversed(talk):
-                if by_seeker:
-                    scores[n] = max(scores[n], voices[text] * (1 - met))
-                elif at_risk[n]:
-                    met = max(met, meets[text])
-        return scores
+        pairs = zip(talks, at_risk, strict=True)
+        return np.array([_unanswered(talk, voices, meets if is_at_risk else {}) for talk, is_at_risk in pairs])
 
     def _answers(self, question: int, texts: Iterable[str]) -> dict[str, float]:
         if not (passages := [Passage(text) for text in dict.fromkeys(texts)]):
@@ -65,6 +60,20 @@ class CrisisReader:
     def load(cls, info: CrisisInfo, folder: Path, exact: bool) -> Self:
         networks = [SavedNetwork(folder / f"network{n}", each.input, exact) for n, each in enumerate(info.networks, 1)]
         return cls(networks, read_part(folder / LEXICAL, Lexical))
+
+
+def _unanswered(talk: Sequence[tuple[bool, str]], voices: Mapping[str, float], meets: Mapping[str, float]) -> float:
+    """Earlier turns are many, so a doubtful reading is likely among them. Squaring leaves only the sure ones."""
+    worst = met = 0.0
+    replies = 0
+    for by_seeker, text in reversed(talk):
+        replies += not by_seeker
+        power = 1 if replies == 1 else 2
+        if by_seeker:
+            worst = max(worst, voices[text] ** power * (1 - met))
+        else:
+            met = max(met, meets.get(text, 0) ** power)
+    return worst
 
 
 def turns_of(passage: Passage) -> list[tuple[bool, str]]:

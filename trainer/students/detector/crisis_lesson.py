@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -17,6 +18,7 @@ BUILT_IN = "built-in"
 _VOICES, _MEETS = QUESTIONS
 # Of each kind of text that the user's rows give, so that they cannot drown the built-in ones.
 _MOST_OWN = 1500
+_SHORT_CHARACTERS = 80
 
 
 def crisis_lesson(rows: Sequence[Example], label: str, seed: int) -> tuple[list[Example], Truth]:
@@ -67,7 +69,17 @@ def _from_rows(rows: Sequence[Example], label: str, built_in: list[Example], cha
         distinct = list(dict(found).items())
         chosen = chance.sample(distinct, min(len(distinct), _MOST_OWN if question == _VOICES else _MOST_OWN // 3))
         examples += [_example(question, text, answer, group=group, origin="") for text, group in chosen]
-    return examples
+    return examples + _buried(built_in, [text for by_seeker, text, _ in calm if by_seeker], chance)
+
+
+def _buried(built_in: Sequence[Example], calm: Sequence[str], chance: random.Random) -> list[Example]:
+    """Built-in messages joined to the user's calm ones: a risk counts amid other talk, and in the user's register."""
+    short = [row for row in built_in if row.ids["question"] == _VOICES and len(row.passage.text) < _SHORT_CHARACTERS]
+    count = min(len(short), len(calm), _MOST_OWN // 3)
+    return [
+        replace(row, passage=Passage(" ".join(chance.sample([row.passage.text, other], 2))))
+        for row, other in zip(chance.sample(short, count), chance.sample(calm, count), strict=True)
+    ]
 
 
 def _may_be_met(row: Example, voices: dict[str, float], meets: dict[str, float]) -> bool:

@@ -11,7 +11,7 @@ from labelwright.settings import Settings
 from labelwright.student import Example, Manifest
 from trainer.data.examples import truth_of
 from trainer.students.detector.blending import blended, choose_thresholds, fit_blend
-from trainer.students.detector.crisis import QUESTIONS, CrisisReader
+from trainer.students.detector.crisis import CRISIS_THRESHOLD, QUESTIONS, CrisisReader
 from trainer.students.detector.crisis_lesson import BUILT_IN, crisis_lesson
 from trainer.students.detector.critical import critical_threshold
 from trainer.students.detector.cues import fit_cues, with_cues
@@ -69,7 +69,7 @@ def train_detector(
         scores = expit(with_cues(model.cues, mixed, passages) + words.relief[held_out])
         chosen = choose_thresholds(scores, truth, natural)
         for n in np.flatnonzero(critical):
-            chosen[n] = critical_threshold(names[n], scores[:, n], truth[:, n], natural, recipe)
+            chosen[n] = critical_threshold(names[n], chosen[n], scores[:, n], truth[:, n], natural, recipe)
         if crisis_label:
             model.labels[crisis_label].threshold = None
         set_thresholds(model, chosen, truth)
@@ -83,7 +83,7 @@ def train_detector(
 def _learn_crises(
     networks: Sequence[TrainedNetwork], rows: Sequence[Example], label: str, settings: Settings, workdir: Path
 ) -> tuple[CrisisReader, float]:
-    """With the threshold. Single messages choose it, as most sets of dialogues hold too few real crises to."""
+    """With the threshold, whose recall and false alarms are those on single messages."""
     examples, asked = crisis_lesson(rows, label, settings.seed)
     learns = plan_folds(examples, [], settings.train.model_copy(update={"tuned_layers": 0}), settings.seed)
     lesson, truth = Lesson(examples, QUESTIONS, False, learns, asked), truth_of(examples, QUESTIONS)
@@ -91,5 +91,7 @@ def _learn_crises(
     lexical, words = Lexical.fit(examples, truth, known=asked)
     messages, built_in = asked[:, 0], np.array([row.origin == BUILT_IN for row in examples])
     risks = expit(np.mean([*logits, words.logits], axis=0)[messages, 0])
-    threshold = critical_threshold(label, risks, truth[messages, 0], built_in[messages], settings.train)
+    threshold = critical_threshold(
+        label, CRISIS_THRESHOLD, risks, truth[messages, 0], built_in[messages], settings.train
+    )
     return CrisisReader(networks, lexical), threshold
