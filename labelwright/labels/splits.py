@@ -62,7 +62,10 @@ def columns_in_prompts(stamp: Provenance, columns: Sequence[str]) -> list[str]:
     """Those of `columns` that the task's templates name, in their order there. The judge saw no others."""
     by_name = {folded(column): column for column in columns}
     tags = (tag for template in _templates([stamp.keys, stamp.prompts]) for tag in _TAG.findall(template))
-    names = (folded(quoted or bare) for tag in tags for quoted, bare in _COLUMN.findall(tag))
+    names = [folded(quoted or bare) for tag in tags for quoted, bare in _COLUMN.findall(tag)]
+    if shown := list(map(folded, stamp.shown_columns or ())):  # Exact, where the pattern can only guess.
+        in_keys = set(map(folded, _templates(stamp.keys)))  # Such as a column of images, which is no text.
+        names = [name for name in names if name in shown] + [name for name in shown if name not in in_keys]
     return list(dict.fromkeys(by_name[name] for name in names if name in by_name))
 
 

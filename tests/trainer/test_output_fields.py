@@ -47,10 +47,10 @@ def tickets(count=120):
     return lines
 
 
-def stamped(path, lines, schema, user="{{ subject }}: {{ row['body'] | trim }} {{ example.gold }}"):
+def stamped(path, lines, schema, user="{{ subject }}: {{ row['body'] | trim }} {{ example.gold }}", **known):
     write_table(path, lambda: lines)
     output = Output(path, "run")
-    output.save(output.new_record(keys={"user": user}, output_schema=schema))
+    output.save(output.new_record(keys={"user": user, "images": "photo"}, output_schema=schema, **known))
     return path
 
 
@@ -88,6 +88,14 @@ def test_a_run_needs_no_flags_and_its_model_answers_as_the_task_does(quick, name
             sureness *= score if prediction.labels[label] else 1 - score if label.startswith("tags") else 1
         assert prediction.confidence == pytest.approx(sureness, abs=0.001)
     assert "is up to date" in quick.succeed("train", "--input", path).out
+
+
+def test_a_column_with_a_quote_in_its_name_is_read_as_the_judge_read_it(quick):
+    inputs = [{"title": f"n{n}", "Buyer": "someone", "photo": "a.png", "Buyer's note": f"w{n % 2}"} for n in range(20)]
+    lines = [{"input": row, "status": "ok", "output": {"label": row["Buyer's note"]}} for row in inputs]
+    user = """{{ title }} {{ row["Buyer's note"] }}"""
+    path = stamped(quick.folder / "out.jsonl", lines, None, user, shown_columns=["Buyer's note", "title", "photo"])
+    assert "from title and Buyer's note." in quick.succeed("train", "--input", path).err
 
 
 def test_a_run_without_its_stamp_is_read_by_its_values_and_asks_only_what_is_open(quick):
