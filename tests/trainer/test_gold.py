@@ -27,6 +27,7 @@ def test_a_teachers_systematic_mistake_is_corrected_on_rows_that_people_never_sa
     gold = write_rows(job.folder / "gold.jsonl", [{"text": row["text"], "label": row["true"]} for row in rows[:100]])
     job.configure(table_encoders={str(job.encoder): [1]}, epochs=3)
     result = job.succeed("train", "--input", table, "--gold", gold)
+    assert re.search(r"people agree with the teacher on [\d.]+% of rows, and with its corrections", result.err)
     seen = {row["text"] for row in rows[:500]}
     misled = [row["text"] for row in rows[500:] if row["label"] != row["true"] and row["text"] not in seen]
     assert len(misled) > 15

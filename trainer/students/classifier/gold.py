@@ -86,12 +86,14 @@ def _corrected(field: OutputField, people: Truth, said: Scores, sample: Truth, g
     blend = Blend.fit(list(unseen), people[gold], one)
     guesses = (around[gold], _choices(blend.scores(list(unseen), one), one))
     before, after = ((each.argmax(axis=2) == wanted[gold].argmax(axis=2)).mean() for each in guesses)
+    unit = "rows" if one else "yes-or-no answers"
+    agreement = f"{field.name}: people agree with the teacher on {before:.1%} of {unit}"
     if before < _LEAST_AGREEMENT:
-        notice(f"{field.name}: people agree with the teacher on {before:.0%}, so their rows are not taken for random.")
+        notice(f"{agreement}, so their rows are not taken for random.")
     elif after <= before:
-        notice(f"{field.name}: people agree with the teacher on {before:.1%}, and show no mistakes to learn.")
+        notice(f"{agreement}, and show no mistakes to learn.")
     else:
-        notice(f"{field.name}: people agree with the teacher on {before:.1%}, and with its corrections on {after:.1%}.")
+        notice(f"{agreement}, and with its corrections on {after:.1%}.")
         return blend.scores(hints(gold), one)
     return None
 
