@@ -1,11 +1,12 @@
-"""Intervals, tests and measures of agreement. scipy is slow to import, so each function does that for itself."""
+"""Intervals, tests and measures of agreement. They do without scipy, whose import would take 25 MB."""
 
 import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import count as count_from
 from itertools import product
 from statistics import NormalDist
 from typing import Any
@@ -24,11 +25,40 @@ _MOST_UNDEFINED_SHARE = 0.025
 
 def exact_interval(hits: float, count: float, confidence: float = 0.95) -> Interval:
     """Clopper and Pearson's, for a share. The counts may be weighted. With nothing counted it is 0 to 1."""
-    from scipy.special import betaincinv
-
     tail, misses = (1 - confidence) / 2, count - hits
-    low = float(betaincinv(hits, misses + 1, tail)) if hits > 0 else 0.0
-    return low, float(betaincinv(hits + 1, misses, 1 - tail)) if misses > 0 else 1.0
+    low = _beta_quantile(hits, misses + 1, tail) if hits > 0 else 0.0
+    return low, 1 - _beta_quantile(misses, hits + 1, tail) if misses > 0 else 1.0
+
+
+@lru_cache(4096)
+def _beta_quantile(a: float, b: float, chance: float) -> float:
+    """By Newton's method on the logarithms of both. A step that leaves the bracket halves it instead."""
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    low, high, x = 0.0, 1.0, a / (a + b)
+    for _ in range(200):
+        front = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta)
+        is_left = x < (a + 1) / (a + b + 2)
+        below = front * _beta_fraction(a, b, x) if is_left else 1 - front * _beta_fraction(b, a, 1 - x)
+        low, high = (x, high) if below < chance else (low, x)
+        step = math.log(chance / below) * below * (1 - x) / front if below > 0 and front > 0 else math.inf
+        then = x * math.exp(min(step, 700))
+        if abs(step) < 1e-10 or then < 1e-300 or high - low < 1e-15 * high:
+            return min(high, max(low, then))
+        x = then if low < then < high else (low + high) / 2
+    return x
+
+
+def _beta_fraction(a: float, b: float, x: float) -> float:
+    """The continued fraction of the incomplete beta function, by Lentz's method."""
+    above, under, value = math.inf, 1.0, 1 / a
+    for turn in count_from(1):
+        m = turn // 2
+        term = x * (-(a + m) * (a + b + m) if turn % 2 else m * (b - m)) / ((a + turn - 1) * (a + turn))
+        above, under = (1 + term / above) or 1e-300, 1 / ((1 + term * under) or 1e-300)
+        value *= above * under
+        if turn % 2 and not abs(above * under - 1) > 1e-14:
+            break
+    return value
 
 
 def percent_interval(units: Mapping[Unit, int], value: Value, weight: float = 1) -> Interval | None:
@@ -37,8 +67,6 @@ def percent_interval(units: Mapping[Unit, int], value: Value, weight: float = 1)
     This is Korn and Graubard's: Clopper and Pearson's interval, for as many independent trials as would vary as much.
     For plain right-or-wrong rows that is their number. `weight` is what a unit is worth.
     """
-    from scipy.special import stdtrit
-
     total = total_of(units)
     if not units or (found := value(total)) is None:
         return None
@@ -50,7 +78,8 @@ def percent_interval(units: Mapping[Unit, int], value: Value, weight: float = 1)
         jackknife = sum(times * ((found if other is None else other) - found) ** 2 for other, times in without) / 1e4
         # A few units can be alike by luck, so none counts for more than its own items.
         trials = min(share * (1 - share) / jackknife, max(count, *total)) if jackknife > 1e-12 else count
-        trials *= (NormalDist().inv_cdf(0.975) / float(stdtrit(count - 1, 0.975))) ** 2
+        t_squared = (count - 1) * (1 / _beta_quantile((count - 1) / 2, 0.5, 0.05) - 1)
+        trials *= NormalDist().inv_cdf(0.975) ** 2 / t_squared
     low, high = exact_interval(share * trials * weight, trials * weight)
     return min(found, 100 * low), max(found, 100 * high)
 
