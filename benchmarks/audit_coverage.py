@@ -54,10 +54,10 @@ def simulated_file(scenario: Scenario, chance: random.Random, dialogues: int = 2
 def true_figures(rows: list[tuple[Said, bool]]) -> dict[str, float]:
     """Worked out here, so that a mistake in the product's formulas shows as a loss of coverage."""
     share = {pair: count / len(rows) for pair, count in Counter(rows).items()}
-    yes, no = (sum(share.get((said, truth), 0) for truth in (True, False)) for said in (True, False))
+    yes = sum(share.get((True, truth), 0) for truth in (True, False))
     rate, found = sum(is_true for _, is_true in rows) / len(rows), share[True, True]
-    by_chance = yes * rate + no * (1 - rate)
-    kappa = (found + share[False, False] - by_chance) / (1 - by_chance)
+    by_chance = yes * rate + (1 - yes) * (1 - rate)
+    kappa = (found + share[False, False] + share.get((None, False), 0) - by_chance) / (1 - by_chance)
     return {"precision": found / yes, "recall": found / rate, "kappa": kappa, "rate": rate}
 
 

@@ -101,6 +101,9 @@ def test_a_stored_table_holds_the_same_labels_as_its_lines(stored, table):
 def test_printed_json_keeps_its_keys_and_figures(stored, name, command):
     printed = json.loads(stored("run_v1").labeler(*command.split(), "--json").out)
     before = json.loads(Path("printed", f"{name}.json").read_bytes())
+    for label in before["slices"][0]["labels"] if name == "audit" else ():
+        # Its interval once held the failed row against every label.
+        label["kappa"] = {"value": label["kappa"]["value"]}
     assert_only_added(printed, {key: before[key] for key in before.keys() - {"meaning", "notes", "warnings"}})
 
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from scipy.special import betaincinv
 from scipy.stats import binomtest
 from sklearn.metrics import cohen_kappa_score
 
@@ -44,6 +45,14 @@ def gold(ws, text, *flags):
 @pytest.mark.parametrize("hits, count", [(0, 1), (0, 40), (1, 7), (13, 20), (20, 20), (310, 5000)])
 def test_a_shares_interval_is_the_exact_one(hits, count):
     assert exact_interval(hits, count) == pytest.approx(binomtest(hits, count).proportion_ci(), abs=1e-7)
+
+
+def test_intervals_of_weighted_counts_are_scipys():
+    chance = random.Random(0)
+    for _ in range(300):
+        hits, misses, tail = 10 ** chance.uniform(-2, 6), 10 ** chance.uniform(-2, 6), chance.choice([0.025, 1e-6])
+        ends = betaincinv(hits, misses + 1, tail), betaincinv(hits + 1, misses, 1 - tail)
+        assert exact_interval(hits, hits + misses, 1 - 2 * tail) == pytest.approx(ends, abs=1e-8)
 
 
 @pytest.mark.parametrize("scenario", [each for each in SCENARIOS if not each.failures], ids=lambda each: each.name)
@@ -128,6 +137,12 @@ def test_a_failed_row_is_a_miss_and_a_duplicate_counts_once(ws):
     assert (figures["rows"], figures["duplicates"], figures["slices"][0]["failed"]) == (3, 1, 1)
     assert [label(figures)[name]["value"] for name in ("precision", "recall")] == [1, 0.5]
     assert label(figures)["rate"]["value"] == pytest.approx(2 / 3)
+
+
+def test_a_failed_row_counts_against_no_label_that_it_does_not_deserve(ws):
+    for row in labelled([line("a", BAD), line("b", GOOD), line("broken", None, status="invalid")]):
+        record(OUT, row.key, row.line.label or GOOD)
+    assert [label(audit(ws))[name]["value"] for name in ("precision", "recall", "kappa")] == [1, 1, 1]
 
 
 def test_rewritten_turns_are_scored_apart_and_reviews_survive_a_new_split(ws):

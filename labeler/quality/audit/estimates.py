@@ -1,13 +1,13 @@
 """One label's figures, from what the judge said of every row and what a reviewer said of a random sample."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
 from labelwright.statistics import Interval, exact_interval, joint_interval, kappa_of
 
-# Whether the judge gave a row the label. None for a row that failed, which is wrong whatever the truth.
+# Whether the judge gave a row the label. None for a row that failed, which is a miss only if it deserves the label.
 Said = bool | None
 
 
@@ -60,10 +60,10 @@ def label_figures(
             table: dict[tuple[Said, bool], float] = {}
             for (said, size), share in zip(sizes.items(), true, strict=True):
                 table[said, True], table[said, False] = size * share, size * (1 - share)
-            return kappa_of(table) or 0
+            return _kappa(table) or 0
 
         rate = Estimate.within(rate_at([share for share, _ in shares]), joint_interval(rate_at, shares))
-        if (value := kappa_of(sample)) is not None:
+        if (value := _kappa(sample)) is not None:
             kappa = Estimate.within(value, joint_interval(kappa_at, shares))
     return LabelFigures(
         name=name,
@@ -76,6 +76,14 @@ def label_figures(
         judge_rate=sizes.get(True, 0),
         rate=rate,
     )
+
+
+def _kappa(table: Mapping[tuple[Said, bool], float]) -> float | None:
+    """A failed row lacks the label, as it does for precision and recall."""
+    merged = defaultdict[tuple[bool, bool], float](int)
+    for (said, is_true), count in table.items():
+        merged[bool(said), is_true] += count
+    return kappa_of(merged)
 
 
 def _true_share(

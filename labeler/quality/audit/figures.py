@@ -106,7 +106,7 @@ def _notes(labels: Labels, sample: Sample, slices: Sequence[Slice]) -> Iterator[
         count = counted_as(len(sample.unanswered), "failed row")
         yield f"{count} in the gold with no answer: wrong in the share of same rows, and in no other figure."
     if failed := sum(part.failed for part in slices):
-        yield f"{counted_as(failed, 'failed row')} sampled like any other, and wrong whatever the answer."
+        yield f"{counted_as(failed, 'failed row')} sampled like any other: wrong, and a miss only for the right labels."
 
 
 def _warnings(sample: Sample) -> Iterator[str]:
