@@ -104,6 +104,8 @@ class AsWritten:
             for label in labels:
                 _refuse_lookalikes(label, is_whole_list=bool(node.flow_style) and len(node.value) == 1)
                 label.tag = label.tag if are_numbers or are_flags else TEXT
+        elif not node.value:  # A key that was left blank is a slip, and a program's null is not.
+            node.tag = TEXT
 
     def _keep_mapping(self, node: MappingNode, keys: Keys) -> None:
         types = _types(node)

@@ -91,6 +91,11 @@ def test_a_scale_has_every_point_between_its_ends(ws, scale):
     assert schema["properties"] == {"score": {"type": "integer", "enum": [1, 2, 3, 4, 5]}}
 
 
+def test_a_programs_null_is_no_shorthand():
+    nulls, step = dict.fromkeys(["labels", "tags", "scale", "entities"]), {"name": "a", "user": "{{ text }}"}
+    assert own_definition(Path("task"), nulls | {"steps": [nulls | step]}).content == {"steps": [step]}
+
+
 def test_a_step_takes_a_shorthand(ws):
     steps = written(ws, "steps:\n- {name: a, labels: [null, no]}\n- {name: b, user: '{{ body }}', entities: [PER]}")[
         "steps"

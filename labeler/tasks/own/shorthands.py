@@ -77,9 +77,9 @@ def written_out(keys: dict[str, Any], where: str) -> dict[str, Any]:
     for key in keys.keys() & _GUESSED:
         raise InputError(f"{where}: there is no key `{key}`. Did you mean `{_GUESSED[key]}`?")
     rest = {key: value for key, value in keys.items() if key not in SHORTHANDS}
-    if not (used := [key for key in SHORTHANDS if keys.get(key) is not None]):
-        if (blank := keys.keys() & SHORTHANDS) and keys.get("schema") is None:
-            raise InputError(f"{where}: `{min(blank)}` is empty. Fill it in, or remove it.")
+    if not (used := [key for key in SHORTHANDS if keys.get(key) not in (None, "")]):
+        if (blank := [key for key in SHORTHANDS if keys.get(key) == ""]) and keys.get("schema") is None:
+            raise InputError(f"{where}: `{blank[0]}` is empty. Fill it in, or remove it.")
         return rest
     if keys.get("steps") is not None:
         raise InputError(f"{where}: beside `steps`, `{used[0]}` is unused. Move it into a step.")
