@@ -22,6 +22,11 @@ from labelwright.terminal import known_as
 if TYPE_CHECKING:
     from labeler.exports.features import Features
 
+_OWN = {
+    True: "from the input",
+    False: "the job's notes, and the judge's grounds. They can give the labels away, so do not train on them",
+}
+_QUOTA = "what the model was asked to write, which it may have missed"
 _MARKS = {
     "confidence": "how sure the model or the student was, where nobody reviewed the row",
     "labelled_by": "the model, `student`, or the reviewer",
@@ -103,6 +108,7 @@ def _makers(rows: ExportedRows, export: Export) -> Iterator[str]:
         yield f"A small model that was distilled from it, the student, answered {export.by_student:,}."
     if export.left_out:
         yield f"Left out: {', '.join(f'{count:,} {reason}' for reason, count in export.left_out.items())}."
+    yield "Whatever licence the input has still holds for its text."
     if rows.record.is_masked:
         yield "Personal details were masked automatically, which can miss some."
 
@@ -120,8 +126,12 @@ def _audit(found: Audit | None) -> list[str]:
 
 def _columns(rows: ExportedRows, features: "Features") -> Iterator[str]:
     layout, meanings = features.layout, {each.name: each.description for each in rows.fields}
-    yield f"- {', '.join(map(plain, layout.own.values()))}: from the input."
-    added = {column: meanings.get(name) or "from the task's output" for name, column in layout.labels.items()}
+    asked = rows.adapter.question(next(rows.judged())) if rows.adapter.stem else layout.own
+    for is_asked, meaning in _OWN.items():
+        if own := [it for name, it in layout.own.items() if (name in asked) == is_asked and name not in rows.quotas]:
+            yield f"- {', '.join(map(plain, own))}: {meaning}."
+    added = {layout.own[name]: _QUOTA for name in rows.quotas if name in layout.own}
+    added |= {column: meanings.get(name) or "from the task's output" for name, column in layout.labels.items()}
     for column, (tokens, tags) in features.tagged.items():
         added |= {tokens: f"the tokens of {rows.spellings.get(column, column)}", tags: "a BIO tag for each token"}
     for column, meaning in added.items():

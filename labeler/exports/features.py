@@ -33,6 +33,9 @@ class Features:
             has_names = any(isinstance(option, str) for option in each.options)
             if has_names and not each.is_open and (column := layout.labels.get(each.name)):
                 self._name(column, map(as_text, each.options), is_list=each.kind == "set")
+        for name, values in rows.quotas.items():
+            if name in layout.own and all(isinstance(value, str) for value in values):
+                self._name(layout.own[name], values, is_list=False)
         self._quoted = quoted = Quoted(span_fields(rows.record.output_schema))
         self.tagged: dict[str, tuple[str, str]] = {}
         for column in quoted.columns:

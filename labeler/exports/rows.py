@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from labeler.quality.fields import Field
 from labeler.quality.schema_fields import fields_of, recorded_schema
@@ -70,6 +70,12 @@ class ExportedRows:
     @cached_property
     def fields(self) -> list[Field]:
         return fields_of(recorded_schema(self.record, self.adapter))
+
+    @cached_property
+    def quotas(self) -> dict[str, list[Any]]:
+        """Of generated rows: each column that says what the model was asked to write, with its values."""
+        quotas = (self.record.keys.get("generate") or {}).get("quotas") or {}
+        return {name: list(values) for name, values in quotas.items()}
 
     def _reviewed(self, line: LabelLine, judged: LabelLine, judge: str) -> Marked:
         """A review from before the task had one of its labels is not all of the answer."""

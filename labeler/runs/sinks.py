@@ -30,6 +30,8 @@ from labelwright.schemas.label_line import BY_STUDENT
 from labelwright.tables import is_json_lines, write_rows
 from labelwright.terminal import notice, share
 
+_MOST_COMPARED = 4
+
 
 class SpooledSink(Sink):
     """Keeps lines on disk as they finish, so that a slow row holds up no others, and then writes them in order.
@@ -98,8 +100,19 @@ class SpooledSink(Sink):
             and kept
             and output.provenance().kept.get(kept.name, record).definition
         ):
-            command = shlex.join(["labeler", "compare", str(kept), str(output.path)])
+            command = shlex.join(["labeler", "compare", *map(str, _alike(output, kept)), str(kept), str(output.path)])
             run.summary += f"\nEarlier labels are kept. To see what changed:\n  {command}"
+
+
+def _alike(output: Output, last: Path) -> list[Path]:
+    """The latest other copies that are of as many rows. `compare` takes only the rows that all have."""
+
+    def shape(its: Provenance) -> tuple[Any, ...]:
+        return its.task, its.own_cost and its.own_cost.rows, list((its.output_schema or {}).get("properties", ()))
+
+    record = output.provenance()
+    names = [name for name, its in record.kept.items() if name != last.name and shape(its) == shape(record)]
+    return [last.with_name(name) for name in names if record.kept[name].definition][-_MOST_COMPARED:]
 
 
 class FileSink(SpooledSink):

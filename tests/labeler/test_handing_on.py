@@ -294,3 +294,54 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_written(ws, tickets):
         ran = ws.labeler("export", "--output", *flags)
         assert (ran.status, said in ran.err) == (2, True), ran.err
     assert contents(".") == before
+
+
+def test_masking_a_job_later_leaves_no_detail_in_the_copies_of_its_exports(ws):
+    def answer(_):
+        return {"entities": [{"text": "Paris", "type": "LOC"}]}
+
+    rows = [{"text": f"Write to zebulon{n}@example.org in Paris", "status": "zebulon@example.org"} for n in range(3)]
+    formats = {"a.csv": "columns", "b.xlsx": "columns", "c.jsonl": "spans", "d.conll": "conll", "set": "hf"}
+    Path("to").mkdir()
+    for mask in (False, True):
+        labelled(ws, rows, answer, entities=["LOC"], schema=None, mask=mask)
+        for name, form in formats.items():
+            export(ws, f"to/{name}", "--format", form)
+        export(ws, "to/e.jsonl", "--messages")
+    copies = [*Path("to").glob("*.earlier-1.*"), *Path("to").glob("set.earlier-1/*.parquet")]
+    assert {copy.name[0] for copy in copies} - {"v"} == {*"abcet"}
+    for copy in copies:
+        text = str([row for _, row in read_rows(copy)])
+        assert ("zebulon" in text, "[EMAIL_" in text, "LOC" in text) == (False, True, True), copy
+
+
+def test_a_runs_hint_names_every_earlier_run_of_the_same_rows(ws):
+    ws.provider(script=lambda call: json.dumps({"label": call.prompt.split()[-1]}))
+    write_jsonl("rows.jsonl", [{"text": f"row {n}"} for n in range(4)])
+    for label, flags in [("a", ["--limit", "2"]), ("b", []), ("c", []), ("d", [])]:
+        ws.task(user="{{ text }} " + label, schema=holding(label={"enum": [*"abcd"]}))
+        ran = ws.labeler("run", "reviews.yaml", "--input", "rows.jsonl", "--output", OUT, *flags)
+    assert "labeler compare out.earlier-2.jsonl out.earlier-3.jsonl out.jsonl" in ran.out
+
+
+def test_generated_rows_have_their_quota_for_a_class(ws, load):
+    chance = random.Random(0)
+    ws.provider(script=lambda _: json.dumps({"text": " ".join(str(chance.random()) for _ in range(5))}))
+    quotas = {"label": {"delivery": 3, "billing": 1}}
+    ws.task(user="Write of {{ label }}", schema=holding(text={"type": "string"}), generate={"quotas": quotas})
+    assert ws.labeler("run", "reviews.yaml", "--output", OUT, "--rows", "8").status == 0
+    export(ws, "set", "--format", "hf")
+    parts = load("set").values()
+    found = Counter(part.features["label"].int2str(number) for part in parts for number in part["label"])
+    assert found == {"delivery": 6, "billing": 2}
+    assert "- label: what the model was asked to write" in Path("set/README.md").read_text()
+
+
+def test_a_card_does_not_call_the_judges_grounds_input(ws):
+    ws.provider()
+    ws.esconv(6)
+    ws.labeler("all", "--input", "ESConv.json", "--steps", "sample", "synth", "split", "turns", "judge")
+    export(ws, "set", "--format", "hf")
+    lines = Path("set/README.md").read_text().splitlines()
+    [given], [notes] = ([line for line in lines if words in line] for words in ("from the input", "do not train"))
+    assert ("response" in given, "top_violation" in given, "top_violation" in notes) == (True, False, True)
