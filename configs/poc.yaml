@@ -16,7 +16,7 @@ llm:
   transport: sdk                        # sdk or direct
   max_tokens: null                      # an exact cap for every step; null leaves each step its own
   extra_body: {}                        # sent with each request, e.g. {service_tier: flex}
-  logprobs: true                        # ask for them where a reply has labels, to give each a confidence
+  logprobs: null                        # for a confidence. null: where a reply has labels and no free text
 
 run:
   concurrency: null                     # ceilings; null lets the run find the limit

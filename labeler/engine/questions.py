@@ -58,6 +58,8 @@ class Request:
     is_expendable: bool = False
     # The fields whose odds are wanted, if they can be had. That is no part of the key: they do not shape the reply.
     odds_of: tuple[str, ...] = ()
+    # Set by the provider, which then sends it without asking for them.
+    failed_with_odds: bool = False
     # Those that the messages name.
     images: tuple[Image, ...] = ()
 

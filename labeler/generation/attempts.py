@@ -192,7 +192,7 @@ class Attempts(Task):
 async def _ask_anew(ask: Ask, repeat: int, request: Request, check: Check, *, always: bool = False) -> Outcome:
     """At temperature 0 another call would only repeat the first, so equal prompts share it."""
     offset = repeat if always or request.temperature != 0 else 0
-    return await ask(replace(request, repeat=request.repeat + offset, is_expendable=True), check)
+    return await ask(replace(request, repeat=request.repeat + offset, is_expendable=True, odds_of=()), check)
 
 
 def _with(fields: Row, more: Row) -> Row:

@@ -3,10 +3,11 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from math import inf, prod
 from typing import Any
 
 from labeler.engine.journal.disk_map import DiskMap
-from labeler.tasks.replies.schema_parts import resolved, types_of
+from labeler.tasks.replies.schema_parts import alternatives, resolved, types_of
 from labelwright.errors import InputError
 from labelwright.schemas.common import Schema
 
@@ -67,6 +68,8 @@ class Fields:
             self.paths += found
         self.paths = self.paths or [path for path, leaf in leaves.items() if _is_text(leaf)] or list(leaves)
         self.has_several = len(leaves) > 1
+        # How many rows can differ at all.
+        self.most = prod(_most_values(part, root, path) for path in self.paths)
 
     def _leaves(self, part: Any, path: Path, level: int = 0) -> Iterator[tuple[Path, Schema]]:
         """A list stands for its items, so the turns of a chat are `turns.text`."""
@@ -90,6 +93,23 @@ class Fields:
 def _is_text(part: Schema) -> bool:
     types = types_of(part)
     return not part.keys() & {"enum", "const"} and (not types or bool(types & {"string", "object", "array"}))
+
+
+def _most_values(part: Any, root: Schema, path: Path) -> float:
+    is_nullable, part = (
+        "null" in map(str, (each.get("type") for each in alternatives(part, root))),
+        resolved(part, root),
+    )
+    if "items" in part:  # A set of tags is the only list that counts as bounded.
+        items = _most_values(part["items"], root, ()) if part.get("uniqueItems") and not path else inf
+        return 2.0 ** min(items, 64)
+    if path:
+        return _most_values(part.get("properties", {}).get(path[0]), root, path[1:])
+    if "enum" in part or "const" in part:
+        return len(part.get("enum", [None])) + is_nullable
+    if types_of(part) == {"integer"}:
+        return float(part.get("maximum", inf) - part.get("minimum", -inf) + 1 + is_nullable)
+    return 2 + is_nullable if types_of(part) == {"boolean"} else inf
 
 
 def _at(value: Any, path: Path) -> Iterator[Any]:

@@ -48,6 +48,12 @@ class Generation:
 
     def plan(self, task: Task, source: Source | None, limit: int | None, settings: Settings) -> Plan:
         assert isinstance(task, Attempts)
+        if self.rows > task.compared.most:
+            raise InputError(
+                f"{task.where}: the rows would differ only in labels, which make {task.compared.most:,.0f} distinct "
+                f"rows at most, not {self.rows:,}. To generate labelled text, ask for the text, and give the labels as "
+                "`generate: {quotas: {label: [a, b]}}`. To label only some rows of a file, use --limit."
+            )
         total, folder = min(self.rows, limit or self.rows), settings.paths.checkpoints
         seeds = Seeds(_sound_seeds(task, source, total), task.writer.shown, folder) if source else None
         grid = Grid(task.keys, seeds, total, settings.seed)

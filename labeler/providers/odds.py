@@ -28,6 +28,9 @@ _MOST_WORDS = 8
 # Servers give -9999 or -100 for a token that was ruled out or not measured.
 _RULED_OUT = -100
 _NEGLIGIBLE = 5e-5
+# Room for empty thinking tags and a code fence. More than that before the answer is reasoning.
+_LONGEST_PREAMBLE = 40
+_MOST_IN_ALL = 1.01
 
 
 def read_odds(logprobs: Any, text: str, fields: Collection[str]) -> Odds | None:
@@ -59,6 +62,8 @@ def _odds(tokens: list[dict[str, Any]], text: bytes, fields: Collection[str]) ->
         for number in range(first, last + 1):
             lead, so_far = joined[starts[number] : start], joined[start : starts[number]]
             chances = _chances(tokens[number], lead, so_far, value, starts[number + 1] - start)
+            if not sum(chances.values()) <= _MOST_IN_ALL:  # Then they are no logprobs, or those of another token.
+                return {}
             if next(iter(chances.values())) < 1 - _NEGLIGIBLE:
                 forks.append((len(so_far.removeprefix(b'"')), chances))
         odds[field] = _spelt(value) + ENDED, forks
@@ -70,12 +75,14 @@ def _values(joined: bytes, text: bytes) -> Iterator[tuple[str, int, int]]:
     answer = text.rpartition(b"</think>")[2].strip()
     after_thinking = joined.rfind(b"</think>") + 1
     if b"{" not in answer:
-        if answer and (start := joined.rfind(answer, after_thinking)) >= 0:
+        if answer and 0 <= (start := joined.rfind(answer, after_thinking)) <= _LONGEST_PREAMBLE:
             yield "", start, start + len(answer)
         return
-    start = max(joined.rfind(answer), after_thinking)
+    start = max(joined.find(b"{", max(joined.rfind(answer), after_thinking)), 0)
+    if start > _LONGEST_PREAMBLE:
+        return
     keys: list[str | None] = []
-    for part in _PARTS.finditer(joined, max(joined.find(b"{", start), 0)):
+    for part in _PARTS.finditer(joined, start):
         key, value, opening = part.groups()
         if opening:
             keys.append(None)

@@ -21,11 +21,18 @@ class Confidence:
     """Of the fields that hold one of a few values. `fields` are their dotted names, for a request's `odds_of`."""
 
     def __init__(self, shape: Schema) -> None:
-        labels = Ballot(shape, None, "").labels
+        ballot = Ballot(shape, None, "")
+        labels = ballot.labels
+        others = (
+            types_of(part) for path, part in ballot.leaves.items() if path not in labels and not _choices(part, shape)
+        )
+        self.has_free_text = any(not types or types - {"integer", "number", "null"} for types in others)
         self._choices: dict[str, tuple[Path, list[_Spellings]]] = {
-            ".".join(path): (path, list(dict.fromkeys(map(_spellings, choices))))
+            ".".join(path): (path, spellings)
             for path, part in labels.items()
-            if len(choices := _choices(part, shape)) > 1
+            if len(choices := {repr(choice): choice for choice in _choices(part, shape)}) > 1
+            # Tokens are read without case, so they cannot tell `M` from `m`.
+            and len(spellings := list(dict.fromkeys(map(_spellings, choices.values())))) == len(choices)
         }
         self.fields = tuple(self._choices)
         self._labels = len(labels)

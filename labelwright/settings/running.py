@@ -64,7 +64,7 @@ class Llm(Section):
     transport: Literal["sdk", "direct"]
     max_tokens: PositiveInt | None
     extra_body: dict[str, Any]
-    logprobs: bool = True
+    logprobs: bool | None = None
 
     @field_validator("extra_body")
     @classmethod

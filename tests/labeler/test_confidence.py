@@ -80,9 +80,9 @@ CASES = {
     "null": (["a", None], ['{"label":', (' "', 0.7, {" null": 0.3}), "a", '"}'], 0.7),
     "a flag": ([True, False], ['{"label":', (" true", 0.6, {"true": 0.2, " false": 0.2}), "}"], 0.8),
     "1 or 10": (list(range(1, 11)), ['{"label":', ("1", 0.8, {"2": 0.2}), ("}", 0.5, {"0": 0.5})], 0.4),
-    "after thinking, in a fence": (
+    "after empty thinking, in a fence": (
         ["a", "b"],
-        ['<think>{"label":"', ("a", 0.1, {"b": 0.9}), '"}</think>```json\n', OPEN, ("a", 0.8, {"b": 0.2}), '"}\n```'],
+        ["<think>\n\n", ("</think>", 0.1), "```json\n", OPEN, ("a", 0.8, {"b": 0.2}), '"}\n```'],
         0.8,
     ),
     "a bare label": (["positive", "negative"], [("Positive", 0.7, {"Negative": 0.3})], 0.7),
@@ -104,6 +104,7 @@ def test_each_field_has_its_own_wherever_the_tokens_are_cut_and_prose_stays_out_
     side = labelled(tone={"enum": ["따뜻함", "차가움"]})
     ws.task(schema=labelled(why={"type": "string"}, a=side, b=side))
     ws.rows(30)
+    ws.configure(llm={"transport": "direct", "logprobs": True})
     reply = {"why": 'so 😀 {"tone": "차가움"}', "a": {"tone": "따뜻함"}, "b": {"tone": "차가움"}}
     text = json.dumps(reply, ensure_ascii=False).encode()
     doubted = {text.index("따".encode()): 0.8, text.rindex("차".encode()): 0.5, text.index(b"so"): 0.1}
@@ -130,12 +131,14 @@ def test_each_field_has_its_own_wherever_the_tokens_are_cut_and_prose_stays_out_
         tokens_of(OPEN, "positive", '"}'),
         tokens_of(OPEN, ("negative", 0.9), '"}'),
         [token(OPEN, 0.9), token("positive") | {"logprob": -9999.0}, token('"}')],
+        tokens_of(OPEN, ("positive", 0.9, {"negative": 7}), '"}'),
+        tokens_of("The buyer sounds pleased, so it must be positive.", OPEN, ("positive", 0.999), '"}'),
     ],
-    ids=["none", "nonsense", "null", "all zero", "of another reply", "not measured"],
+    ids=["none", "nonsense", "null", "all zero", "of another reply", "not measured", "over 1", "after thinking"],
 )
 def test_a_confidence_that_is_not_known_is_absent(ws, tokens):
-    speaking(ws, tokens, OPEN + 'positive"}')
-    assert ws.run().status == 0
+    provider = speaking(ws, tokens, OPEN + 'positive"}')
+    assert (ws.run().status, len(provider.calls)) == (0, 1)
     assert list(ws.output()[0]) == ["id", "input", "status", "output"]
 
 
@@ -177,6 +180,55 @@ def test_a_server_that_refuses_logprobs_is_asked_without_them(ws, refusal, field
     provider = speaking(ws, USUAL, script=lambda call: refusal if field in call.body else OPEN + 'positive"}')
     assert ws.run("--concurrency", 1).status == 0
     assert ([row.get("confidence") for row in ws.output()], len(provider.calls)) == ([confidence] * 4, 5)
+
+
+@pytest.mark.parametrize("status", [400, 403, 404, 422, 500])
+def test_a_server_that_fails_on_logprobs_without_naming_them_fails_no_row(ws, status):
+    ws.rows(8)
+    refusal = error(status, "The request is not valid.")
+    provider = ws.provider(script=lambda call: refusal if "logprobs" in call.body else None)
+    assert (ws.run("--concurrency", 1).status, ws.statuses()) == (0, ["ok"] * 8)
+    assert ("logprobs" in provider.calls[-1].body, sum("logprobs" not in call.body for call in provider.calls)) == (
+        False,
+        8,
+    )
+
+
+def test_a_crash_on_one_rows_logprobs_costs_only_its_confidence(ws):
+    def reply(call):
+        crashes = "item 1" in call.prompt and "logprobs" in call.body
+        return error(500, "Out of range float values are not JSON compliant") if crashes else OPEN + 'positive"}'
+
+    ws.rows(4)
+    speaking(ws, USUAL, script=reply)
+    assert (ws.run().status, [row.get("confidence") for row in ws.output()]) == (0, [0.7, None, 0.7, 0.7])
+
+
+def test_a_model_that_reasons_has_no_confidence_and_is_not_asked_again(ws):
+    ws.rows(3)
+    provider = speaking(ws, tokens_of("<think>Good.</think>", OPEN, ("positive", 0.999), '"}'))
+    ws.run("--concurrency", 1)
+    assert [row.get("confidence") for row in ws.output()] == [None] * 3
+    assert ("logprobs" in provider.calls[0].body, "logprobs" in provider.calls[-1].body) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("task", "asked"),
+    [
+        ({"schema": labelled(label={"enum": ["a", "b"]}, price={"type": "number"})}, [True]),
+        ({"schema": labelled(why={"type": "string"}, label={"enum": ["a", "b"]})}, [False]),
+        ({"schema": labelled(unit={"enum": ["M", "m"]})}, [False]),
+        ({"steps": [{"name": "a", "labels": [1, 2]}, {"name": "b", "labels": [3, 4]}]}, [False, True]),
+        (
+            {"steps": [{"name": "a", "user": "{{ text }}"}, {"name": "b", "user": "{{ steps.a }}", "labels": [3, 4]}]},
+            [False] * 2,
+        ),
+    ],
+)
+def test_logprobs_are_asked_for_only_where_they_are_cheap_and_tell_something(ws, task, asked):
+    ws.task(**dict.fromkeys(["system", "user", "schema"] * ("steps" in task)) | task)
+    provider = ws.provider()
+    assert (ws.run().status, ["logprobs" in call.body for call in provider.calls]) == (0, asked)
 
 
 @pytest.mark.parametrize(("model", "confidence"), [("gpt-6-luna", 0.7), ("unheard-of", None)])

@@ -298,6 +298,9 @@ def test_batches_make_the_rows_in_few_rounds(ws, make):
     [
         ({"user": "{{ topic }}"}, "generate.draw"),
         ({"generate": {"quotas": {"label": ["a", "b"]}}}, "no prompt reads the list 'label'"),
+        ({"labels": ["a", "b"]}, "2 distinct rows at most"),
+        ({"tags": ["a", "b"]}, "4 distinct rows at most"),
+        ({"scale": [1, 3], "system": "Rate it."}, "3 distinct rows at most"),
         ({"generate": {"quota": {}}}, "did you mean 'quotas'"),
         ({"user": "{{ a }}", "generate": {"draw": {"a": {"x": -1}}}}, "weight of x"),
         ({"user": "{{ a }}", "generate": {"draw": {"a": "x, y"}}}, "must list values"),

@@ -7,15 +7,14 @@ import orjson
 
 from labeler.engine.questions import Request
 from labeler.providers.http.breakpoints import Breakpoints
+from labeler.providers.http.logprobs import Logprobs
 from labeler.providers.http.room import Room
-from labeler.providers.models import default_fields, gives_logprobs, is_luna, needs_cache_breakpoint
-from labeler.providers.odds import ALTERNATIVES
+from labeler.providers.models import default_fields, is_luna, needs_cache_breakpoint
 from labelwright.settings import Llm
 from labelwright.terminal import notice
 
 _ABOUT_FORMAT = re.compile(r"response[_ ]format|json[_ ]schema|json_object|structured output|guided|grammar", re.I)
 _ABOUT_MARKS = re.compile(r"prompt_cache_(options|breakpoint)|\bcontent\b.{0,80}\bstring\b")
-_ABOUT_LOGPROBS = re.compile(r"log[_ -]?prob")
 _UNKNOWN = re.compile(r"unknown|unrecognized|support|not permitted|not allowed|extra")
 # Strict mode may refuse these. Leaving them out is safe, because every reply is checked against the full schema.
 _LEFT_OUT = {"minLength", "maxLength", "uniqueItems", "default", "examples", "$schema", "$id", "$comment"}
@@ -35,9 +34,7 @@ class Dialect:
         self._is_cap_assumed = is_luna(settings.model)
         self._cap_parameter = "max_completion_tokens" if self._is_cap_assumed else "max_tokens"
         self._takes_temperature = True
-        self._gives_logprobs = gives_logprobs(settings)
-        self._takes_logprobs = settings.logprobs and self._gives_logprobs is not False
-        self._alternatives = ALTERNATIVES
+        self.logprobs = Logprobs(settings)
         self._formats = ["json_schema", "json_object"]
         self._schema_formats: dict[bytes, orjson.Fragment] = {}
         self._refused_schemas: set[bytes] = set()
@@ -61,14 +58,14 @@ class Dialect:
             "may_reason": self.may_reason,
             "takes_defaults": self._defaults == default_fields(self._settings),
             "takes_marks": self._breakpoints is not None,
-            "takes_logprobs": self._takes_logprobs,
+            "takes_logprobs": self.logprobs.are_taken,
         }
 
     def adopt(self, habits: dict[str, Any]) -> None:
         self._cap_parameter, self._formats = habits["cap_parameter"], list(habits["formats"])
         self._defaults = self._defaults if habits.get("takes_defaults", True) else {}
         self._breakpoints = self._breakpoints if habits.get("takes_marks", True) else None
-        self._takes_logprobs &= habits.get("takes_logprobs", True)
+        self.logprobs.are_taken &= habits.get("takes_logprobs", True)
         # What a model needed while it reasoned says nothing of it with reasoning off.
         if self.may_reason == habits.get("may_reason", True):
             self._takes_temperature, self.room.extra = habits["takes_temperature"], habits["room"]
@@ -96,10 +93,8 @@ class Dialect:
             body["prompt_cache_options"] = {"mode": "explicit"}
         if request.images:
             body["messages"] = _with_images(body["messages"], request)
-        # A batch would take a day to say that it refuses them.
-        is_worth_asking = request.odds_of and (self._gives_logprobs or not in_batch)
-        if is_worth_asking and self._takes_logprobs and "logprobs" not in self._settings.extra_body:
-            body |= {"logprobs": True} | ({"top_logprobs": self._alternatives} if self._alternatives else {})
+        if request.odds_of:
+            body |= self.logprobs.fields(request, in_batch=in_batch)
         body.update(self._settings.extra_body)
         body[self._cap_parameter] = cap
         return body
@@ -114,17 +109,6 @@ class Dialect:
             described = {"name": "reply", "strict": strict is not None, "schema": strict or schema}
             self._schema_formats[key] = orjson.Fragment(orjson.dumps({"type": "json_schema", "json_schema": described}))
         return self._schema_formats[key]
-
-    def drop_logprobs(self, body: dict[str, Any], complaint: str) -> bool:
-        """Whatever the error's status: OpenAI refuses them with a 403, and Gemini has a quota for them."""
-        if "logprobs" not in body or "logprobs" in self._settings.extra_body or not _ABOUT_LOGPROBS.search(complaint):
-            return False
-        if "top_logprobs" in body and "top_logprobs" in complaint:
-            self._alternatives = 0
-        elif self._takes_logprobs:
-            notice(f"{self._settings.model} gives no logprobs here, so only votes can give a label a confidence.")
-            self._takes_logprobs = False
-        return True
 
     def adapt(self, body: dict[str, Any], schema: dict[str, Any] | None, complaint: str) -> bool:
         """Stop sending what a 400 complains of. Returns whether the request is worth sending again."""

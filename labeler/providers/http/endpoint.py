@@ -11,8 +11,9 @@ from labeler.engine.calls import Fault, Reply, no_room_at_the_server
 from labeler.engine.provider import Provider
 from labeler.engine.questions import LEAST_USEFUL_CAP, NO_ROOM_TO_REASON, Request
 from labeler.providers.http.dialect import Dialect
-from labeler.providers.http.responses import read_allowances, read_reply, shows_reasoning
+from labeler.providers.http.responses import read_allowances, read_reply, reasoned_first, shows_reasoning
 from labeler.providers.models import identity_of
+from labeler.providers.odds import read_odds
 from labelwright.advice import setting
 from labelwright.errors import InputError
 from labelwright.files import parse_json
@@ -104,6 +105,8 @@ class Endpoint(Provider):
                 return Fault("lost", f"HTTP 200 with no completion in it: {str(content).strip()[:80]!r}")
             choice["message"] = {}
         reply = read_reply(choice, content.get("usage"), request, cap)
+        if request.odds_of or "logprobs" in body:
+            self._read_odds(reply, choice, content.get("usage"), body, request)
         reply.allowances = read_allowances(response.headers)[0]
         if (tier := content.get("service_tier")) == "flex":
             self.shortest_deadline = _FLEX_SECONDS
@@ -117,6 +120,15 @@ class Endpoint(Provider):
         elif reply.usage:
             self._dialect.room.sufficed(request, cap, reply.usage)
         return reply
+
+    def _read_odds(
+        self, reply: Reply, choice: dict[str, Any], usage: Any, body: dict[str, Any], request: Request
+    ) -> None:
+        """After its own reasoning, a model is all but sure of its answer, right or wrong."""
+        has_reasoned = reasoned_first(choice, usage)
+        self._dialect.logprobs.answered(body, request, has_reasoned=has_reasoned)
+        if reply.status == "ok" and not has_reasoned and (logprobs := choice.get("logprobs")):
+            reply.odds = read_odds(logprobs, reply.text or "", request.odds_of)
 
     def _make_room(self, reply: Reply, request: Request, cap: int, *, by_reasoning: bool) -> None:
         room = self._dialect.room
@@ -151,11 +163,17 @@ class Endpoint(Provider):
             if reply.status == "truncated":
                 self._make_room(reply, request, cap, by_reasoning=self._dialect.may_reason)
             return reply
-        if self._dialect.drop_logprobs(body, error.text):
+        logprobs = self._dialect.logprobs
+        if logprobs.are_refused(body, error.text):
+            return Fault("adapted", str(error))
+        if error.status in (403, 404) and error.names_no_cause and logprobs.suspect(body, request, error.status):
             return Fault("adapted", str(error))
         result = classify(error, response.headers, self._key_name, self.model)
         status = result.status if isinstance(result, Reply) else None
         if (status == "error" or error.status in (500, 501)) and self._dialect.adapt(body, request.schema, error.text):
+            return Fault("adapted", str(error))
+        # A crash is tried again anyway, and may be billed.
+        if error.names_no_cause and logprobs.suspect(body, request, error.status) and error.status < 500:
             return Fault("adapted", str(error))
         if isinstance(result, Reply) and status == "too_long":
             result.next_cap = self._dialect.room.after_refusal(request, cap, error.text)

@@ -79,6 +79,11 @@ class ServerError:
     def is_about_the_model(self) -> bool:
         return self.status == 410 or (self.status < 500 and bool(_NO_MODEL.search(self.text)))
 
+    @property
+    def names_no_cause(self) -> bool:
+        causes = (_NO_CREDIT, _TOO_LONG, MOST_OUTPUT, _NO_MODEL, _FILTERED, _BAD_KEY)
+        return not any(words.search(self.text) for words in causes)
+
     def __str__(self) -> str:
         return f"HTTP {self.status}: {self.message}".rstrip(".: ")
 

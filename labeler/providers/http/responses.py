@@ -9,7 +9,6 @@ from typing import Any
 
 from labeler.engine.calls import Allowance, Reply, Unit, Usage, truncation_reason
 from labeler.engine.questions import Request
-from labeler.providers.odds import read_odds
 
 _UNITS: tuple[Unit, ...] = ("requests", "tokens")
 _HEADER_SUFFIXES: dict[str, Unit] = {"requests": "requests", "tokens": "tokens", "project-tokens": "tokens"}
@@ -33,18 +32,23 @@ def read_reply(choice: dict[str, Any], usage_field: Any, request: Request, cap: 
         return Reply("too_long", content, reason, usage)
     if finish == "length":
         return Reply("truncated", content, truncation_reason(cap), usage)
-    logprobs = choice.get("logprobs")
-    return Reply("ok", content, None, usage, odds=read_odds(logprobs, content, request.odds_of) if logprobs else None)
+    return Reply("ok", content, None, usage)
+
+
+def reasoned_first(choice: dict[str, Any], usage_field: Any) -> bool:
+    """A model whose thinking is turned off may still write the empty tags."""
+    message = choice["message"]
+    counted = isinstance(usage_field, dict) and _count(usage_field.get("completion_tokens_details"), "reasoning_tokens")
+    inline = _text(message.get("content")).rpartition("</think>")[0].replace("<think>", "")
+    return bool(counted or (_text(message.get("reasoning") or message.get("reasoning_content")) + inline).strip())
 
 
 def shows_reasoning(choice: dict[str, Any], usage_field: Any) -> bool:
     """Of a reply that reached its cap. Gemini reports no thinking, but its total holds more than was written."""
-    message, content = choice["message"], _text(choice["message"].get("content"))
-    counted = isinstance(usage_field, dict) and _count(usage_field.get("completion_tokens_details"), "reasoning_tokens")
+    content = _text(choice["message"].get("content"))
     written = _count(usage_field, "completion_tokens") or len(content.encode())
     unreported = _count(usage_field, "total_tokens") > (_count(usage_field, "prompt_tokens") or math.inf) + written
-    told = message.get("reasoning") or message.get("reasoning_content") or "think>" in content
-    return bool(counted or unreported or told)
+    return unreported or "think>" in content or reasoned_first(choice, usage_field)
 
 
 def _text(content: Any) -> str:

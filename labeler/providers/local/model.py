@@ -32,7 +32,7 @@ class LocalModel(Provider):
         super().__init__(settings)
         self._name = expand_home(self.model.removeprefix(PREFIX)).as_posix()
         self.identity["weights"] = _weights_mark(self._name)
-        self._gives_odds = settings.logprobs
+        self._gives_odds = settings.logprobs is not False
         self._waiting: list[tuple[Request, int, asyncio.Future[Reply]]] = []
         self._generator: Generator | None = None
         self._worker: asyncio.Task[None] | None = None

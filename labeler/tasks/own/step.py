@@ -81,6 +81,7 @@ class Step:
             asked.constant = None
         self._examples = example_messages(keys.examples or [], asked, self.schema, where)
         self.confidence = Confidence(self.schema.shape())
+        self.odds_of: tuple[str, ...] = ()
         self._fixed_opening = None if self._system.constant is None else self._opening({})
         self.ballot = Ballot(self.schema.shape(), keys.vote_on, where) if keys.votes > 1 or keys.vote_on else None
         self._later_temperature = keys.temperature if "temperature" in keys.model_fields_set else VOTING_TEMPERATURE
@@ -140,7 +141,7 @@ class Step:
             keys.max_tokens,
             stand_in=self._stand_in,
             template=self._own_text,
-            odds_of=self.confidence.fields,
+            odds_of=self.odds_of,
             images=images,
         )
 

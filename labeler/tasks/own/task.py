@@ -64,6 +64,10 @@ class OwnTask(Task):
                     f"{step.where}: the prompt uses no field of the row. Write one in double braces: {{{{ text }}}}."
                 )
         *self._earlier, self._last = self._steps.values()
+        # Logprobs come for every token, and a label that follows the model's own words is all but certain.
+        reads_itself = self._is_chain and any(use.path[0] == "steps" for use in self._last.uses)
+        if settings.llm.logprobs or not (self._last.confidence.has_free_text or reads_itself):
+            self._last.odds_of = self._last.confidence.fields
         self.reads_cells = any(step.reads_cells for step in self._steps.values())
         self._is_plain = not self._is_chain and file.votes == 1
         self._keeps_instances = keeps_instances

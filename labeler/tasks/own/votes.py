@@ -49,7 +49,7 @@ class Ballot:
 
     def __init__(self, shape: Schema, named: Sequence[str] | None, where: str) -> None:
         self._root = shape
-        leaves = dict(self._leaves(shape, ()))
+        leaves = self.leaves = dict(self._leaves(shape, ()))
         closed = self.labels = {path: part for path, part in leaves.items() if self._is_closed(part, 0)}
         if named:
             self.fields: dict[Path, Schema] = {}
