@@ -22,6 +22,7 @@ from labeler.tasks.sources import masked
 from labeler.tasks.task import Definition, Labelled, Task
 from labelwright.errors import InputError
 from labelwright.files import validated
+from labelwright.files.text import open_text
 from labelwright.labels.lines import canonical
 from labelwright.schemas.common import Row, Schema
 from labelwright.schemas.label_line import is_line
@@ -112,9 +113,16 @@ class Attempts(Task):
         rows, is_empty = partial(read_output, file), True
         for read in (rows, partial(masked, rows)) if self.options.mask else (rows,):
             for _, row in read():
+                if is_empty:  # In a table with no header, the first row has been taken for one.
+                    yield from row
                 is_empty = False
                 side = "output" if "generated" in row else "input"
                 yield from (cell for cell in scalars(row.get(side) if is_line(row) else row) if isinstance(cell, str))
+        if file.suffix.lower() == ".txt":  # A text on each line, whose commas do not part columns.
+            with open_text(file) as lines:
+                for line in filter(str.strip, lines):
+                    is_empty = False
+                    yield line
         if is_empty:
             raise InputError(f"{file} has no rows, so it would exclude nothing. Check `exclude` in {self.where}.")
 

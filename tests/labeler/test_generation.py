@@ -262,6 +262,15 @@ def test_rows_that_overlap_a_test_set_go_and_are_not_judged(ws, make):
     assert "both read and written" in make(4, "--output", "test.csv").err
 
 
+@pytest.mark.parametrize(
+    ("name", "lines"), [("test.csv", ["It is late", "It broke"]), ("test.txt", ["It is late", "Well, it broke"])]
+)
+def test_an_excluded_file_with_no_header_keeps_out_its_first_line_too(ws, make, name, lines):
+    Path(name).write_text("\n".join(lines))
+    ws.provider(script=in_turn(*lines))
+    assert "2 overlapping" in make(3, user="Write.", generate={"exclude": name}).out
+
+
 def test_each_row_of_a_list_is_judged_and_must_have_its_quotas_label(ws, make):
     numbers = count()
 

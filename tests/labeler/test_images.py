@@ -40,6 +40,12 @@ def provider(ws):
     return ws.provider()
 
 
+def test_a_file_is_found_in_either_unicode_form_of_its_name(ws, provider):
+    picture("cafe\u0301.png"), picture("th\u00e9.png", "blue")
+    photos("caf\u00e9.png", "the\u0301.png")
+    assert (ws.run().status, ws.statuses()) == (0, ["ok", "ok"])
+
+
 @pytest.mark.parametrize("flags", [[], ["--batch"]])
 def test_a_file_is_known_by_its_content_and_stays_out_of_the_journal(ws, provider, flags):
     photos(picture("a.png"), picture("copy of a.png"), as_url("a.png"), picture("b.png", "blue", format="JPEG"))

@@ -105,6 +105,7 @@ class Review(BaseModel):
 def test_a_rerun_tries_errors_again_and_retry_failed_tries_the_rest(ws):
     bad = {"0": responses.error(400, "No"), "1": "not JSON", "2": responses.completion(None, refusal="No")}
     provider = ws.provider(script=lambda call: bad.get(call.prompt[-1]))
+    ws.configure(llm={"logprobs": False})
     ws.rows(4)
     assert (ws.run().status, ws.statuses()) == (1, ["error", "invalid", "refused", "ok"])
     assert [row["output"] for row in ws.output()[:3]] == [None] * 3

@@ -114,6 +114,7 @@ def test_ctrl_c_saves_the_workers_calls_in_flight_and_leaves_no_process(ws):
 
 def test_the_failures_in_a_killed_runs_parts_are_tried_again_as_its_own_would_be(ws):
     provider = ws.provider(script=lambda call: responses.error(400, "No") if call.prompt.endswith("1") else None)
+    ws.configure(llm={"logprobs": False})
     ws.rows(3)
     ws.run("--checkpoints", "worker")
     PARTS.mkdir(parents=True)

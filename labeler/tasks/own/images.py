@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
+from unicodedata import normalize
 
 from labeler.engine.images import Image, data_url, digest_of
 from labeler.tasks.templates.template import RowError
@@ -76,7 +77,9 @@ class Images:
         if not self._folders:
             raise RowError("is a path, and the service reads no file. Give an http, https or data: URL")
         try:
-            places = [(folder / expand_home(name)).absolute() for folder in self._folders]
+            # A Mac spells an accent or a Korean syllable in parts, and only a Mac finds one spelling by the other.
+            spellings = dict.fromkeys([name, normalize("NFC", name), normalize("NFD", name)])
+            places = ((folder / expand_home(each)).absolute() for each in spellings for folder in self._folders)
             return next(place for place in places if place.is_file())
         except (StopIteration, OSError, ValueError):
             raise RowError(f"is no file in {' or '.join(dict.fromkeys(map(str, self._folders)))}") from None
