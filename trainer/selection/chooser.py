@@ -27,8 +27,8 @@ _RARE = 0.3
 _MOST_BY_NAME = 10
 # Labels have stopped helping when the model changes its mind on fewer of the other texts than this,
 _SETTLED = 0.005
-# and no rare class has grown by more than this.
-_SETTLED_GROWTH = 0.05
+# and every rare class has this many rows, and has grown by no more than this share.
+_FEWEST_ROWS, _SETTLED_GROWTH = 10, 0.05
 
 
 class Chooser:
@@ -74,7 +74,8 @@ class Chooser:
             counts, earlier = (np.bincount(each, minlength=logits.shape[1]) for each in (found, then))
             everywhere = counts + np.bincount(logits[others].argmax(axis=1), minlength=len(counts))
             is_rare = everywhere < _RARE * len(self._keys) / np.count_nonzero(counts)
-            if (is_rare & (counts > (1 + _SETTLED_GROWTH) * earlier)).any():
+            is_growing = (counts > (1 + _SETTLED_GROWTH) * earlier) | ((counts > 0) & (counts < _FEWEST_ROWS))
+            if (is_rare & is_growing).any():
                 return False
         pairs = zip(self._fitted(before, self._features), now, strict=True)
         changed = np.any([old.argmax(axis=1) != new.argmax(axis=1) for old, new in pairs], axis=0)
