@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 Stop = Literal["limit", "budget", "settled", "exhausted"]
 
-# The sample's share of all labels, as `benchmarks/distil.py sample` found it. A small job gives it more.
+# The sample's share of all labels: a larger one certifies more rows, but teaches less. A small job gives it more.
 _SAMPLE_SHARE, _MOST_SAMPLE_SHARE = 0.22, 0.4
 # In mistakes that the agreement allows: with fewer a sample seldom certifies anything, and more add little.
 _FEWEST_MISTAKES, _MOST_MISTAKES = 15, 100
