@@ -558,6 +558,9 @@ def test_jobs_are_found_by_name_and_one_row_calls_are_listed_apart(server):
     assert server.call("PATCH", filed, {"name": " "}).status == 422
     server.call("PATCH", filed, {"name": f"April {tag}"})
     assert (names("+paused+april"), names(quote(" 주문"))) == ([f"April {tag}"], [f"주문 {tag}"])
+    assert (
+        server.status(server.submit(given, {"labels": {"spam": "An ad.", "ham": ""}}, trial=0))["name"] == "spam, ham"
+    )
 
 
 def test_a_stalled_job_says_why_and_keeps_that_when_it_is_paused_or_cancelled(server):

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import PureWindowsPath
 from textwrap import shorten
+from typing import Any
 
 from labeler.masking import mask_row
 from labeler.runs.plan import Plan
 from labeler.runs.state.identity import fingerprint
+from labeler.tasks.own.shorthands import SHORTHANDS, meanings_of
 from labeler.tasks.sources import Source, file_source, masked_for
 from labeler.tasks.task import Definition, Row, Task
 from labeler.web.bodies import FileOrder, JobOrder, Order, Progress, RowOrder, RowsOrder, read_json
@@ -57,7 +59,8 @@ def write_job(info: RequestInfo, config: ServerConfig, folder: JobFolder, body: 
     budget = allowed_budget(order.budget, settings)
     with redirect_stderr(io.StringIO()) as said, own_spellings() as spellings:
         begin("task")
-        chosen = choose(order.definition() if isinstance(order, FileOrder) else order.task, config.tasks)
+        given = order.definition() if isinstance(order, FileOrder) else order.task
+        chosen = choose(given, config.tasks)
         task = chosen.build(settings)
         begin("rows")
         with _source(order, filename, task, folder) as source:
@@ -65,7 +68,7 @@ def write_job(info: RequestInfo, config: ServerConfig, folder: JobFolder, body: 
     notices = said.getvalue().replace(str(upload_path(folder.path, filename)), "file").splitlines()[:_MOST_NOTICES]
     key, now = info.idempotency_key, datetime.now(UTC)
     name, trial = (order.name, order.trial) if isinstance(order, JobOrder) else (None, None)
-    said_of_it = [_default_name(chosen, filename), *notices]
+    said_of_it = [_default_name(given, chosen, filename), *notices]
     default_name, *notices = (
         [mask_row({"text": text})["text"] for text in said_of_it] if task.options.mask else said_of_it
     )
@@ -99,11 +102,12 @@ def _order(body: bytes, info: RequestInfo) -> tuple[Order, str]:
     return read_json(body, RowOrder if info.is_one_row else RowsOrder, advice), ""
 
 
-def _default_name(chosen: Chosen, filename: str) -> str:
-    """Empty where there is neither a file nor a prompt to call it by."""
-    keys = (chosen.definition.content.get("steps") or [chosen.definition.content])[0]
-    prompt = (keys.get("system") or keys.get("user") or "") if chosen.name == INLINE else ""
-    return shorten(PureWindowsPath(filename).stem or prompt, _NAME_WIDTH, placeholder="…").removeprefix("…")
+def _default_name(given: Any, chosen: Chosen, filename: str) -> str:
+    """From the task as it was `given`: a shorthand's own words are the same in every job. It may be empty."""
+    keys = (given.get("steps") or [given])[0] if chosen.name == INLINE else {}
+    labels = next(([*meanings_of(key, keys[key], "task")] for key in SHORTHANDS if keys.get(key)), [])
+    words = keys.get("system") or ", ".join(map(str, labels)) or keys.get("user") or ""
+    return shorten(PureWindowsPath(filename).stem or words, _NAME_WIDTH, placeholder="…").removeprefix("…")
 
 
 def _digest(order: Order, key: str) -> str:
