@@ -20,7 +20,7 @@ from labelwright.files import atomic_write
 from labelwright.files.pipes import STANDARD
 from labelwright.labels.lines import leaves, wordiest
 from labelwright.labels.reader import read_lines
-from labelwright.labels.splits import FEWEST_SEEDS, NOT_TEXT, columns_in_prompts, group_of_text, splitter
+from labelwright.labels.splits import NOT_TEXT, columns_in_prompts, group_of_text, splits_by_seed, splitter
 from labelwright.outputs.provenance import SHARED_NAME, Export, Provenance
 from labelwright.outputs.replacing import Output
 from labelwright.outputs.sharing import write_shared
@@ -61,11 +61,12 @@ class Grouping:
 
     @classmethod
     def _of_generated(cls, rows: ExportedRows, first: LabelLine) -> "Grouping":
-        seeds = set[str]()
-        for row in rows.labelled():
-            seeds.add(str(row.line.input.get("source_id")))
-            if len(seeds) >= FEWEST_SEEDS:
-                return cls(lambda line: f"seed {line.input.get('source_id')}", "the same seed row")
+        def label_of(line: LabelLine) -> object:
+            marks = sorted(mark for each in rows.fields if each.is_label for mark in each.marks_in(line.output))
+            return line.extra["generated"].get("quota") or marks or line.input.get("label")
+
+        if splits_by_seed((line.input.get("source_id"), label_of(line)) for line, *_ in rows.labelled()):
+            return cls(lambda line: f"seed {line.input.get('source_id')}", "the same seed row")
         written = dict(leaves(first.output))
         name = wordiest(written, written)
         return cls(lambda line: group_of_text(as_text(dict(leaves(line.output)).get(name))), "the same text")

@@ -10,8 +10,7 @@ from labelwright.tables.names import folded
 
 TRAIN, VAL, TEST = range(3)
 NOT_TEXT = ("id", "split", "source_id", "session_id")
-# Rewrites of one seed row stay on one side of a split, unless that would leave too few groups to learn from.
-FEWEST_SEEDS = 50
+_MANY_SEEDS, _FEWEST_SEEDS = 50, 6
 
 _TAG = re.compile(r"\{[{%].*?[%}]\}", re.DOTALL)
 _COLUMN = re.compile(r"""\brow(?:\[|\.get\()\s*["'](.+?)["']|(?<![\w.'"])(?:row\.(?!get\())?(\w+)""")
@@ -47,6 +46,21 @@ def splitter(
             spare = sorted({*spare, group}, key=draw_of)[:2]
     moved.update(zip(spare, empty, strict=False))
     return part_of
+
+
+def splits_by_seed(rows: Iterable[tuple[Any, Any]]) -> bool:
+    """Whether the rows made from one seed stay on one side of a split. `rows` gives each row's seed and its label.
+
+    A few seeds that each give several labels are topics, and too few groups to learn from. But where a seed settles
+    the label, knowing one of its rewrites gives the others away.
+    """
+    labels_of: dict[str, set[str]] = {}
+    for seed, label in rows:
+        labels_of.setdefault(str(seed), set()).add(str(label))
+        if len(labels_of) >= _MANY_SEEDS:
+            return True
+    fewest = max(_FEWEST_SEEDS, 2 * len(set().union(*labels_of.values())))
+    return len(labels_of) >= fewest and all(len(labels) == 1 for labels in labels_of.values())
 
 
 def group_of_text(text: str) -> str:

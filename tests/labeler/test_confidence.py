@@ -142,6 +142,17 @@ def test_a_confidence_that_is_not_known_is_absent(ws, tokens):
     assert list(ws.output()[0]) == ["id", "input", "status", "output"]
 
 
+@pytest.mark.parametrize("spoilt", [b"-Infinity", b"NaN", b'"\\ud83d"', b'"\xed"'])
+def test_logprobs_that_are_not_even_json_cost_no_second_call(ws, spoilt):
+    def spoil(call, response):
+        response.body["choices"][0]["logprobs"] = {"content": [*USUAL[:2], USUAL[2] | {"logprob": "spoilt"}]}
+        response.body = response.encoded().replace(b'"spoilt"', spoilt)
+        return response
+
+    provider = ws.provider(gateway=spoil)
+    assert (ws.run().status, ws.statuses(), len(provider.calls)) == (0, ["ok"], 1)
+
+
 def test_a_second_try_has_none_and_a_list_of_labels_leaves_only_the_other_fields(ws):
     speaking(ws, lambda call: USUAL if call.is_second_try else tokens_of(("Hm.", 0.5)))
     ws.run()

@@ -295,6 +295,16 @@ def test_each_row_of_a_list_is_judged_and_must_have_its_quotas_label(ws, make):
     assert chats == [[output["text"], output["label"]] for output in outputs(ws)]
 
 
+def test_a_dataset_keeps_the_rewrites_of_a_few_labelled_seeds_in_one_split(ws, make):
+    import pyarrow.parquet as pq
+
+    ws.provider(script=fresh)
+    make(48, seeds=[{"text": f"seed {n}", "label": "ab"[n % 2]} for n in range(8)], user="Rewrite {{ text }}")
+    assert ws.labeler("export", "--format", "hf", "--output", "dataset").status == 0
+    splits = [set(pq.read_table(file)["source_id"].to_pylist()) for file in Path("dataset").glob("*.parquet")]
+    assert (len(splits), sum(map(len, splits))) == (3, 8)
+
+
 def test_batches_make_the_rows_in_few_rounds(ws, make):
     ws.configure(run={"batch_poll": 0.01})
     provider = ws.provider(script=repeating)

@@ -131,10 +131,11 @@ def test_an_output_comes_back_in_its_own_shape(quick, outputs, schema):
     assert json.dumps([each.output for each in load(quick.model).predict(["w0", "w1"])]) == json.dumps(outputs)
 
 
-def test_generated_rows_teach_the_label_that_was_asked_for_and_a_seeds_rows_stay_together(quick):
+@pytest.mark.parametrize("seeds", [60, 6])
+def test_generated_rows_teach_the_label_that_was_asked_for_and_a_seeds_rows_stay_together(quick, seeds):
     lines = [
         {
-            "input": {"text": "the seed", "label": "ab"[n % 2], "source_id": n % 60, "variant": f"{n}"},
+            "input": {"text": "the seed", "label": "ab"[n % 2], "source_id": n % seeds, "variant": f"{n}"},
             "status": "ok",
             "output": f"w{n % 2} n{n}",
             "generated": {"quota": {}, "drawn": {}},
@@ -143,7 +144,7 @@ def test_generated_rows_teach_the_label_that_was_asked_for_and_a_seeds_rows_stay
     ]
     model = trained_on(quick, lines, name="out.jsonl")
     assert [each.label for each in model.predict([{"text": "w0"}, {"text": "w1"}])] == ["a", "b"]
-    assert model.manifest.rows == 3 * model.manifest.groups
+    assert model.manifest.rows == 180 // seeds * model.manifest.groups
 
 
 @pytest.mark.parametrize(

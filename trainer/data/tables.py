@@ -14,7 +14,7 @@ from labelwright.files.text import is_unicode
 from labelwright.labels.lines import leaves, line_of, row_key
 from labelwright.labels.reader import read_reviewed, reviews_beside
 from labelwright.labels.reviews import reviews_path
-from labelwright.labels.splits import FEWEST_SEEDS, group_of_text
+from labelwright.labels.splits import group_of_text, splits_by_seed
 from labelwright.outputs.provenance import Export
 from labelwright.schemas.common import Row
 from labelwright.schemas.label_line import BY_STUDENT, LabelLine, is_line
@@ -182,7 +182,7 @@ def _read(
     for name, side in absent.items():
         if first and (side == "output" or not expected.known):
             field_value(first.record, name, first.where, side)  # Which says what the row has instead.
-    if len(set(map(str, seeds))) >= FEWEST_SEEDS:
+    if splits_by_seed(zip(seeds, (row.values for row in rows), strict=True)):
         pairs = zip(rows, seeds, strict=True)
         rows = [row._replace(example=replace(row.example, group=f"seed {seed}")) for row, seed in pairs]
     return rows, bool(first and is_line(first.record))
