@@ -159,6 +159,15 @@ def test_the_blend_undoes_overconfidence_and_ignores_a_model_that_knows_nothing(
     assert [blend.network, blend.lexical, *blend.offsets] == pytest.approx([0.5, 0, -0.5, -0.5], abs=0.1)
 
 
+def test_as_many_natural_turns_are_flagged_as_have_a_violation():
+    chance = np.random.default_rng(0)
+    natural = np.arange(2000) < 1000
+    truth = chance.random(2000) < np.where(natural, 0.05, 0.5)
+    scores = probabilities(chance.normal(np.where(natural, truth - 2.5, 4 * truth - 2), 0.8), single_label=False)
+    (threshold,) = choose_thresholds(scores[:, None], truth[:, None], natural)
+    assert (scores[natural] >= threshold).sum() == pytest.approx(truth[natural].sum(), abs=1)
+
+
 def test_a_threshold_comes_down_for_natural_violations_that_blatant_rewrites_would_hide():
     kinds = [(0.99, True, False)] * 100 + [(0.3, True, True)] * 10 + [(0.3, False, True)] * 15
     scores, truth, natural = map(np.array, zip(*kinds, *[(0.01, False, True)] * 200, strict=True))

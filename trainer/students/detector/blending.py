@@ -8,6 +8,9 @@ from trainer.data.examples import Scores, Truth
 from trainer.students.detector.manifest import Blend
 from trainer.students.thresholds import CANDIDATES, FEWEST_POSITIVES, choose_threshold, f1_of, probabilities, soft_flags
 
+# In log-odds.
+_MOST_LOWERING = 1.5
+
 
 def blended(blend: Blend, network: Scores, lexical: Scores, second: Scores | None = None) -> Scores:
     logits = np.asarray(blend.network * network + blend.lexical * lexical + np.array(blend.offsets))
@@ -40,6 +43,7 @@ def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[floa
     """For the best macro-F1, in which "any violation on a natural turn" counts as one more label.
 
     Rewrites hold most of the positives and are blatant, so alone they would set thresholds that natural turns miss.
+    They then come down together until as many natural turns are flagged as have a violation.
     """
     thresholds = np.array([choose_threshold(*label) for label in zip(scores.T, truth.T, strict=True)])
     violates: Truth = np.asarray(truth[natural].any(axis=1))
@@ -50,4 +54,10 @@ def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[floa
             by_others = np.delete(soft_flags(scores[natural], logit(thresholds)), n, axis=1).max(axis=1, initial=0)
             merit = np.add(f1_of(flags, truth[:, n]), f1_of(np.maximum(flags[:, natural], by_others), violates))
             thresholds[n] = expit(CANDIDATES[np.argmax(merit)])
+        # A few natural positives are too noisy to pull hard enough, but their number is known fairly well.
+        margins = (logit(scores[natural].clip(1e-9, 1 - 1e-9)) - logit(thresholds))[:, free].max(
+            axis=1, initial=-np.inf
+        )
+        shortfall = np.sort(margins)[-violates.sum()]
+        thresholds[free] = expit(logit(thresholds[free]) + np.clip(shortfall, -_MOST_LOWERING, 0))
     return [float(threshold) for threshold in thresholds]
