@@ -160,12 +160,9 @@ def test_the_declared_dependencies_are_the_imported_ones():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
     imported -= {*sys.stdlib_module_names, *PACKAGES}
-    imported.add("onnx")  # torch's exporter and onnxruntime's quantiser import it without declaring it.
     imported.add("fastapi_offline")  # Only its files are served.
-    names = {
-        canonicalize_name({"yaml": "pyyaml", "stdnum": "python-stdnum", "sklearn": "scikit-learn"}.get(name, name))
-        for name in imported
-    }
+    projects = {"yaml": "pyyaml", "stdnum": "python-stdnum", "sklearn": "scikit-learn", "PIL": "pillow"}
+    names = {canonicalize_name(projects.get(name, name)) for name in imported}
     declared = PROJECT["dependencies"] + [text for extra in EXTRAS.keys() - {"dev"} for text in EXTRAS[extra]]
     assert {Requirement(text).name for text in declared} == names
     assert [text for text in declared if ">=" not in text] == []

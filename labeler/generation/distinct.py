@@ -102,7 +102,7 @@ def _most_values(part: Any, root: Schema, path: Path) -> float:
     )
     if "items" in part:  # A set of tags is the only list that counts as bounded.
         items = _most_values(part["items"], root, ()) if part.get("uniqueItems") and not path else inf
-        return 2.0 ** min(items, 64)
+        return float(2 ** min(items, 64))
     if path:
         return _most_values(part.get("properties", {}).get(path[0]), root, path[1:])
     if "enum" in part or "const" in part:

@@ -37,8 +37,8 @@ class CountingEqualRows(Sink):
 
     def finish(self, run: Run) -> None:
         self._sink.finish(run)
-        figures = self._pairs and self._pairs.win_rate(run.tally.failed)
-        self.note = "\n".join(filter(None, [figures and figures.in_words(), self._sharing()]))
+        figures = self._pairs.win_rate(run.tally.failed) if self._pairs else None
+        self.note = "\n".join(filter(None, [figures.in_words() if figures else "", self._sharing()]))
 
     def _sharing(self) -> str:
         if not (shared := sum(len(part) - len(set(part)) for part in self._hashes)):

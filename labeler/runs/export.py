@@ -65,8 +65,8 @@ def plan_task(
         raise InputError(
             f"{job.files.name} last ran from Python. The same call to label() gives its rows, at no new cost."
         )
-    folders = tuple(map(Path, recipe.get("image_folders", ())))
-    definition = Definition(Path(recipe["task_file"]), recipe["task"], recipe.get("prompts", {}), image_folders=folders)
+    images = tuple(map(Path, recipe.get("image_folders", ())))
+    definition = Definition(Path(recipe["task_file"]), recipe["task"], recipe.get("prompts", {}), image_folders=images)
     generating, has_input = generation(recipe["rows"]) if "rows" in recipe else None, recipe.get("has_input", True)
     task = (generating.task if generating else build_task)(definition, settings, has_input=has_input)
     rows = None

@@ -99,7 +99,8 @@ def test_it_splits_within_the_limits_of_a_file(ws, monkeypatch, limit, value):
     monkeypatch.setattr(rounds, limit, value)
     provider = ws.provider(batch=BatchRules(most_requests=9))
     assert (ws.run("--batch").status, sum(sizes(provider))) == (0, 30)
-    assert max(len(provider.batches.files[b["input_file_id"]]) for b in provider.batches.made.values()) <= 6000
+    lengths = [len(provider.batches.files[batch["input_file_id"]]) for batch in provider.batches.made.values()]
+    assert max(lengths if limit == "MOST_BYTES" else sizes(provider)) <= value
 
 
 def test_it_learns_the_size_of_the_queue_and_a_row_that_never_fits_fails_alone(ws):

@@ -32,7 +32,7 @@ class Backlog:
         # What a bounded row may still ask depends on the reply that it waits for.
         if not (request.limit and request.limit.is_waiting) and self._listed.add(number_of(key)):
             self.added += 1
-            fields = [key, request.messages, request.schema, request.temperature, request.max_tokens]
+            fields: list[object] = [key, request.messages, request.schema, request.temperature, request.max_tokens]
             fields += [request.ceiling, request.is_repeated, request.odds_of, request.images]
             self._file.write(orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE))
             self._spans = deque([(0, self._file.tell())])

@@ -76,7 +76,7 @@ def _edits(before: str, after: str) -> Iterator[tuple[str, str]]:
     if before == after or len(old) + len(new) > _MOST_DIFFED_WORDS:
         yield "span", after
         return
-    matcher = SequenceMatcher(None, *([word.rstrip(" ") for word in words] for words in (old, new)))
+    matcher = SequenceMatcher(None, [word.rstrip(" ") for word in old], [word.rstrip(" ") for word in new])
     for edit, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if edit in ("replace", "delete"):
             yield "del", "".join(old[old_start:old_end])

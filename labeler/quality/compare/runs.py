@@ -1,6 +1,6 @@
 """Reads the runs, and finds the rows that they share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -119,7 +119,7 @@ class Matching:
         def masked(row: Row) -> list[str]:
             return self._content(mask_row(row))
 
-        rests = ((twins[0] for twins in lacking), *waiting)
+        rests: list[Iterable[LabelLine | None]] = [(twins[0] for twins in lacking), *waiting]
         texts = (text for rest in rests for line in rest if line for text in self._content(line.input))
         if not any(map(PLACEHOLDER.search, texts)):
             return

@@ -86,7 +86,7 @@ def _sureness(keys: Row) -> Any:
 
 def _verdict(order: Sequence[str], labelled: Labelled) -> Row:
     """One order's reply, with its winner named by column."""
-    reply = as_json(labelled.outcome.value)
+    reply: Row = as_json(labelled.outcome.value)
     named = {"first": order[0], "winner": dict(zip(POSITIONS, order, strict=True)).get(reply["winner"], TIE)}
     return named | reply | (labelled.extra or {}) | named
 
@@ -109,7 +109,7 @@ class WinRate(BaseModel):
     def in_words(self) -> str:
         one, (low, high) = self.columns[0], self.interval_without_ties
         leaning = f"{self.favoured_first:,} leant to the one shown first" if self.order_changed else ""
-        rows: list[list[object]] = [
+        rows: list[list[str]] = [
             ["verdict", "pairs", ""],
             *([f"{name} wins", share(count, self.pairs), ""] for name, count in self.wins.items()),
             ["tie in both orders", share(self.ties - self.order_changed, self.pairs), ""],
