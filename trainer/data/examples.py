@@ -26,12 +26,15 @@ Truth = NDArray[np.bool_]
 
 @dataclass
 class LabelledRows:
-    """The usable rows of some files. `left_out` counts the others by their status. A table has `outputs`."""
+    """The usable rows of some files. `left_out` counts the others by their status. A table has `outputs`,
+    and the groups of its rows that have no label are `unlabelled`.
+    """
 
     names: list[str] = field(default_factory=list)
     examples: list[Example] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
     outputs: list[OutputField] = field(default_factory=list)
+    unlabelled: set[str] = field(default_factory=set)
 
     @property
     def multi_label(self) -> bool:

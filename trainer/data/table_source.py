@@ -110,10 +110,10 @@ class TableSource:
         """The caller's held-out rows, whose groups are taken out of `rows`."""
         if not self.held_out:
             return []
-        held_out = self._read(self.held_out, Expected(known=rows.outputs, is_lenient=True)).examples
-        groups = {row.group for row in held_out}
+        held_out = self._read(self.held_out, Expected(known=rows.outputs, is_lenient=True))
+        groups = {row.group for row in held_out.examples} | held_out.unlabelled
         rows.examples = [row for row in rows.examples if row.group not in groups]
-        return held_out
+        return held_out.examples
 
     def _announce(self, outputs: list[OutputField]) -> None:
         """What the rows settled, and no flag."""

@@ -115,6 +115,7 @@ def read_table(
     for row, found in zip(own, labels, strict=False):
         if isinstance(found, str):
             rows.left_out[found] += 1
+            rows.unlabelled.add(row.example.group)
             continue
         taught = None
         with suppress(InputError):  # The judge's answer may be of an earlier shape.
