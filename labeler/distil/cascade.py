@@ -4,6 +4,7 @@ Every row is scored, and every check is made, before any line is written. So a s
 """
 
 import json
+import sys
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,10 +15,10 @@ from typing import Any
 
 import jsonschema_rs
 
-from labeler.distil.certificate import Certificate, agrees
+from labeler.distil.certificate import Certificate, Learned
 from labeler.distil.guard import Guard, Watch, first_checks
 from labeler.distil.pool import can_be_asked, key_of, text_of
-from labeler.engine.questions import Outcome
+from labeler.engine.questions import Outcome, RowLimit
 from labeler.runs.plan import Numbered, Plan
 from labeler.runs.runner import Observer, Runner, Sink
 from labeler.runs.students import Answer, LoadedStudent
@@ -35,23 +36,30 @@ _FEWEST_MORE_CHECKS = 10
 
 @dataclass
 class _Answers:
-    """To one input. `keys` has each row's text by its number, or 0, and `sure` the texts that the student keeps."""
+    """To one input. `keys` has each row's text by its number, or 0, and `sure` the texts that the student keeps.
+
+    Their outputs are JSON text, which equal ones share in memory, and of which each row gets a value of its own.
+    """
 
     keys: "array[int]" = field(default_factory=lambda: array("Q"))
-    sure: dict[int, Answer] = field(default_factory=dict)
+    sure: dict[int, tuple[float, str]] = field(default_factory=dict)
 
-    def of(self, number: int) -> Answer | None:
+    def of(self, number: int) -> tuple[float, str] | None:
         return self.sure.get(self.keys[number - 1])
 
 
 class _Checks(Sink):
-    def __init__(self, answers: _Answers) -> None:
-        self._answers, self.agrees = answers, dict[int, bool | None]()
+    """One that a dry run finds no reply to has no verdict."""
+
+    def __init__(self, answers: _Answers, learned: Learned) -> None:
+        self._answers, self._learned, self.agrees = answers, learned, dict[int, bool | None]()
 
     def add(self, number: int, line: Row) -> None:
         key, status = self._answers.keys[number - 1], line["status"]
-        is_same = status == "ok" and agrees(self._answers.sure[key][1], as_json(line["output"]))
-        self.agrees[key] = None if status == "error" else is_same
+        students = json.loads(self._answers.sure[key][1])
+        is_same = status == "ok" and self._learned.agree(students, as_json(line["output"]))
+        if status != "pending":
+            self.agrees[key] = None if status == "error" else is_same
 
 
 class Cascade:
@@ -86,12 +94,18 @@ class Cascade:
         answers = await self._scored(plan, runner)
         order = sorted(answers.sure)
         guard, count = Guard(self.certificate.agreement), first_checks(order)
-        checks = _Checks(answers)
-        while runner.makes_calls and (keys := order[len(checks.agrees) : count]):
-            await runner.run(_first_rows(plan, answers, keys), checks, observers)
-            for key in keys:
+        checks, done = _Checks(answers, Learned(self.certificate.output_schema)), 0
+        while keys := order[done:count]:
+            asked = _first_rows(plan, answers, keys)
+            if runner.makes_calls:
+                await runner.run(asked, checks, observers)
+            else:  # The checks that are paid for may already show that the LLM has to answer every row.
+                await runner.run(replace(asked, limit_of=lambda _: RowLimit(None, None, makes_no_call=True)), checks)
+            for key in filter(checks.agrees.__contains__, keys):
                 guard.add(checks.agrees[key])
-            if not (guard.has_alarmed or guard.is_satisfied):
+            done += len(keys)
+            # A dry run that lacks most of their replies cannot tell whether more would follow.
+            if not (guard.has_alarmed or guard.is_satisfied) and 2 * len(checks.agrees) > done:
                 count += max(count, _FEWEST_MORE_CHECKS)
         if self._watch and not self._watch.has_alarmed:
             self._watch.add({key: checks.agrees[key] for key in order[:count]})
@@ -103,8 +117,9 @@ class Cascade:
             self._explain(guard, plan, answers)
 
         def answer(number: int) -> Labelled | None:
-            found = answers.of(number)
-            return found and Labelled(Outcome("ok", self._as_output(found[1])), {"confidence": round(found[0], 4)})
+            if not (found := answers.of(number)):
+                return None
+            return Labelled(Outcome("ok", self._as_output(json.loads(found[1]))), {"confidence": round(found[0], 4)})
 
         return replace(plan, student=answer)
 
@@ -114,8 +129,6 @@ class Cascade:
 
     async def _scored(self, plan: Plan, runner: Runner) -> _Answers:
         certificate, answers, copies = self.certificate, _Answers(), Counter[int]()
-        # Rows that have the same answer share it, so that memory holds few.
-        outputs: dict[str, Any] = {}
         rows = iter(plan.rows())
         with ProgressBar("Student", plan.total) as progress:
             while window := list(islice(rows, _ROWS_AT_ONCE)):
@@ -130,7 +143,7 @@ class Cascade:
                         new[key] = text
                 for key, (sureness, output) in zip(new, await self._answered([*new.values()]), strict=True):
                     if sureness >= (certificate.cutoff or 0) and self._is_allowed(output):
-                        answers.sure[key] = sureness, outputs.setdefault(json.dumps(output), output)
+                        answers.sure[key] = sureness, sys.intern(json.dumps(output))
                 progress.advance(len(window))
         for key in [key for key, count in copies.items() if count >= _MANY_COPIES]:
             answers.sure.pop(key, None)

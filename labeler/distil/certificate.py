@@ -14,6 +14,7 @@ from labeler.tasks.own.task import OwnTask
 from labeler.tasks.task import Task
 from labelwright.errors import InputError, describe_problems
 from labelwright.files import write_json
+from labelwright.labels.lines import leaves
 from labelwright.schemas.common import Schema
 
 FILE = "certificate.json"
@@ -86,11 +87,28 @@ def prompts_digest(task: Task) -> str:
     return hashlib.sha256(json.dumps(steps, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def agrees(students: Any, llms: Any) -> bool:
-    """On every field that the student gives. A list holds labels, in any order."""
-    if isinstance(students, dict):
-        given = llms if isinstance(llms, dict) else {}
-        return all(agrees(value, given.get(name)) for name, value in students.items())
-    if isinstance(students, list):
-        return all(item in students for item in llms or ()) and all(item in (llms or ()) for item in students)
-    return bool(students == llms)
+class Learned:
+    """The fields of a task's output that its student learns. Two outputs agree if they have the same labels there."""
+
+    def __init__(self, schema: Schema) -> None:
+        fields = {name: is_list for name, (is_list, values) in values_by_field(schema).items() if values}
+        is_bare = "output" in fields and "output" not in schema.get("properties", ())
+        self._is_list = {"": fields["output"]} if is_bare else fields
+
+    def labels(self, output: Any) -> frozenset[str]:
+        """By the names that a report gives them. To leave a field out is to say null, or to list nothing."""
+        given = dict(leaves(output))
+        return frozenset(
+            self._name(field, item)
+            for field, is_list in self._is_list.items()
+            for item in ((given.get(field) or ()) if is_list else [given.get(field)])
+        )
+
+    def agree(self, one: Any, other: Any) -> bool:
+        return self.labels(one) == self.labels(other)
+
+    def _name(self, field: str, item: Any) -> str:
+        if isinstance(item, str):
+            return f"{field}: {item}" if len(self._is_list) > 1 else item
+        value = json.dumps(int(item) if isinstance(item, float) and item.is_integer() else item)
+        return f"{field}: {value}" if field else value

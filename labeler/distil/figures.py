@@ -1,6 +1,5 @@
 """The figures of a `labeler distil` report. Every share is of the random sample, which no model learned from."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +8,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from labeler.distil.certificate import Certificate, agrees
+from labeler.distil.certificate import Certificate, Learned
 from labeler.distil.guard import usual_checks
 from labeler.distil.rounds import Rounds, Stop
-from labeler.distil.teacher import Answer
+from labeler.distil.teacher import Answer, total_of
 from labeler.quality.labels import Labels
 from labeler.quality.sample import reviewed_sample
-from labelwright.labels.lines import leaves, row_key
+from labelwright.labels.lines import row_key
 from labelwright.labels.reviews import reviews_path
 from labelwright.schemas.label_line import overlaid
 from labelwright.student import Manifest
@@ -93,17 +92,17 @@ def report_of(
     student: Manifest,
     labels: Path,
 ) -> Report:
-    teacher, cutoff = rounds.teacher, certificate.cutoff
+    teacher, cutoff, learned = rounds.teacher, certificate.cutoff, Learned(certificate.output_schema)
     taught = list(teacher.outputs(rounds.taught()).values())
     kept = [row for row in sample if cutoff is not None and row.sureness >= cutoff]
-    without, saved = (_usd([row.llms for row in rows]) for rows in (sample, kept))
+    without, saved = (total_of([row.llms.usd for row in rows]) for rows in (sample, kept))
     usd_without = usd_with = None
     if sample and without is not None and saved is not None:
         usd_without, usd_saved = (MILLION * usd / len(sample) for usd in (without, saved))
         sure_rows = MILLION * len(kept) / len(sample)
         usd_with = usd_without - usd_saved * (1 - usual_checks(sure_rows) / sure_rows if kept else 0)
     answered = [row for row in sample if row.llms.is_ok]
-    answers = Counter(frozenset(_labels_in(row.llms.line["output"], row.output)) for row in answered)
+    answers = Counter(learned.labels(row.llms.line["output"]) for row in answered)
     return Report(
         stopped_by=stop,
         max_labels=rounds.limit,
@@ -116,46 +115,29 @@ def report_of(
         failed_in_sample=len(sample) - len(answered),
         commonest=max(answers.values(), default=0),
         can_grow_sample=len(sample) < len(rounds.pool.reserved),
-        usd=_usd(list(teacher.answers.values())),
+        usd=teacher.usd,
         usd_a_million_without=usd_without,
         usd_a_million_with=usd_with,
         curve=curve,
-        labels=_label_rows(taught, answered, kept),
+        labels=_label_rows(learned, taught, answered, kept),
         labelled_by=student.labelled_by,
-        reviewed=_reviewed(sample, labels),
+        reviewed=_reviewed(learned, sample, labels),
     )
 
 
-def _usd(answers: Sequence[Answer]) -> float | None:
-    return None if any(answer.usd is None for answer in answers) else sum(answer.usd or 0 for answer in answers)
-
-
-def _labels_in(output: Any, students: Any) -> set[str]:
-    """In the fields that the student's output has."""
-    learned = dict(leaves(students))
-    return {
-        f"{name}: " * bool(name and (len(learned) > 1 or not isinstance(item, str)))
-        + (item if isinstance(item, str) else json.dumps(item))
-        for name, value in leaves(output)
-        if name in learned
-        for item in (value if isinstance(value, list) else [value])
-    }
-
-
-def _label_rows(taught: Sequence[Any], answered: Sequence[Checked], kept: Sequence[Checked]) -> list[LabelRow]:
-    if not answered:
-        return []
-    shape, sampled, lost = answered[0].output, Counter[str](), Counter[str]()
-    counts = Counter(name for output in taught for name in _labels_in(output, shape))
-    for row in answered:
-        sampled.update(_labels_in(row.llms.line["output"], shape))
+def _label_rows(
+    learned: Learned, taught: Sequence[Any], answered: Sequence[Checked], kept: Sequence[Checked]
+) -> list[LabelRow]:
+    counts = Counter(name for output in taught for name in learned.labels(output))
+    sampled = Counter(name for row in answered for name in learned.labels(row.llms.line["output"]))
+    lost = Counter[str]()
     for row in (row for row in kept if row.llms.is_ok):
-        lost.update(_labels_in(row.llms.line["output"], shape) - _labels_in(row.output, shape))
+        lost.update(learned.labels(row.llms.line["output"]) - learned.labels(row.output))
     names = sorted(counts | sampled, key=lambda name: (-lost[name], sampled[name], name))
     return [LabelRow(name=name, taught=counts[name], sampled=sampled[name], lost=lost[name]) for name in names]
 
 
-def _reviewed(sample: Sequence[Checked], path: Path) -> Reviewed | None:
+def _reviewed(learned: Learned, sample: Sequence[Checked], path: Path) -> Reviewed | None:
     """Rows that a reviewer picked are left out, as in `labeler audit`."""
     if not reviews_path(path).exists():
         return None
@@ -168,9 +150,6 @@ def _reviewed(sample: Sequence[Checked], path: Path) -> Reviewed | None:
     return Reviewed(
         by=sorted(audit.by),
         rows=len(right),
-        student=sum(agrees(row.output, answer) for row, answer in right),
-        llm=sum(
-            row.llms.is_ok and _labels_in(row.llms.line["output"], row.output) == _labels_in(answer, row.output)
-            for row, answer in right
-        ),
+        student=sum(learned.agree(row.output, answer) for row, answer in right),
+        llm=sum(row.llms.is_ok and learned.agree(row.llms.line["output"], answer) for row, answer in right),
     )

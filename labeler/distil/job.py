@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from labeler.distil.certificate import Certificate, agrees, prompts_digest
+from labeler.distil.certificate import Certificate, Learned, prompts_digest
 from labeler.distil.figures import Checked, CurvePoint, Report, report_of
 from labeler.distil.pool import Pool
 from labeler.distil.report import PAGE, REPORT, in_words, write_report
@@ -107,23 +107,22 @@ class _Job:
         rows = source_of(task, order.source, order.encoding, spool)
         self._plan = found.plan(order.source, order.encoding, rows)
         self._pool = pool = Pool(self._plan, settings.seed, rows.name)
-        self._teacher = Teacher(self._plan, pool, order.max_labels)
         if len(pool) < _FEWEST_ROWS:
             raise InputError(
                 f"{rows.name} has {len(pool)} distinct texts, and a student needs {_FEWEST_ROWS} at the very least. "
                 "Label so few with `labeler run`."
-            )
-        if self._teacher.room < _FEWEST_ROWS:
-            least = _FEWEST_ROWS * self._teacher.calls_a_row
-            raise InputError(
-                f"--max-labels {order.max_labels} pays for too few rows to learn from. Give {least} or more."
             )
         # Another prompt or model pays for every label anew, so it may as well choose its own rows.
         asked = [settings.llm.model, prompts_digest(task), task.output_schema(), task.options.mask, settings.seed]
         path = order.folder / _WORK / f"{fingerprint(settings.llm, *asked)}.json"
         choices, limit = Choices.read(path, pool), order.max_labels
         most = max(2 * limit, min(_MOST_CANDIDATES, max(_FEWEST_CANDIDATES, 10 * limit)))
-        pool.load(choices.boundary, most, choices.asked + choices.sample)
+        pool.load(choices.boundary, most, choices.asked, choices.bills.by_spelling)
+        self._teacher = Teacher(self._plan, pool, limit, choices.bills)
+        if limit < (least := _FEWEST_ROWS * self._teacher.calls_a_row):
+            raise InputError(f"--max-labels {limit} pays for too few rows to learn from. Give {least} or more.")
+        if gone := sum(calls for calls, _ in self._teacher.gone):
+            notice(f"{gone:,} calls went to texts that have left the pool. They still count toward --max-labels.")
         self._rounds = Rounds(pool, self._teacher, choices, path, limit, order.agreement, settings.run.batch)
         self._stop: Stop = "limit"
         self._curve: list[CurvePoint] = []
@@ -131,6 +130,7 @@ class _Job:
     async def price(self) -> None:
         async with self._found.opened(self._mode, self._spool) as opened:
             await self._recall()
+            self._rounds.follow_pool()
             keys = self._rounds.rest()
             plan = replace(self._plan, rows=lambda: map(self._pool.row, keys), total=len(keys))
             await opened.runner.run(plan, Sink(), opened.observers)
@@ -147,12 +147,16 @@ class _Job:
         try:
             async with found.opened(self._mode, self._spool) as opened:
                 await self._recall()
+                self._rounds.follow_pool()
+                if self._mode.retry_failed:
+                    self._teacher.allow_retries()
                 self._stop = await self._rounds.run(chooser, opened.runner, opened.observers + opened.on_signals)
         except OverBudget:
             self._stop = "budget"
             await self._recall()  # The calls that were in flight.
             if len(self._teacher.outputs(self._rounds.taught())) < _FEWEST_ROWS:
                 raise
+        self._rounds.save()
         async with self._reading() as runner:
             await self._teacher.write(sink, runner)
         self._curve = self._learning_curve(chooser)
@@ -186,11 +190,11 @@ class _Job:
         taken = set(sample)
         others = [key for key in pool.reserved + pool.candidates if key not in taken][:_TEXTS_FOR_CUTOFFS]
         answers = student.answers([pool.text(key) for key in sample + others])
-        checked = []
+        checked, agree = [], Learned(task.output_schema() or {}).agree
         for key, (sureness, output) in zip(sample, answers, strict=False):
             llms = self._teacher.answers[key]
             # A row that the LLM failed is a miss: it may be just such rows that the student gets wrong.
-            checked.append(Checked(llms, output, sureness, llms.is_ok and agrees(output, llms.line["output"])))
+            checked.append(Checked(llms, output, sureness, llms.is_ok and agree(output, llms.line["output"])))
         confidence, cutoff = students.certified_cutoff(
             [sureness for sureness, _ in answers[len(sample) :]],
             [(row.sureness, row.agrees) for row in checked],

@@ -109,7 +109,7 @@ def _notes(report: Report) -> Iterator[str]:
     if report.failed_in_sample:
         yield (
             f"The LLM gave no label to {report.failed_in_sample:,} of the sample's rows, which count as disagreements. "
-            "Running again retries `error` rows, and --retry-failed the others."
+            "Running again retries `error` rows, and --retry-failed the others, as far as --max-labels has room."
         )
     if certificate.cutoff is None:
         return

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from labeler.distil.pool import Pool
-from labeler.distil.teacher import Teacher
+from labeler.distil.teacher import Bills, Teacher
 from labeler.runs.runner import Observer, Runner
 from labelwright.errors import InputError
 from labelwright.files import write_jsonl
@@ -45,6 +45,7 @@ class Choices(BaseModel):
     sample: list[int] = []
     held_out: list[int] = []
     rounds: list[list[int]] = []
+    bills: Bills = Bills()
     # The limit under which labels stopped helping, and after how many rounds. A higher limit goes on.
     settled_under: int = 0
     settled_after: int = 0
@@ -55,7 +56,9 @@ class Choices(BaseModel):
             stored = cls.model_validate_json(path.read_bytes()) if path.exists() else None
         except ValidationError:
             raise InputError(f"{path} is damaged or from a newer Labelwright. Delete it, or upgrade.") from None
-        return stored if stored and any(key in pool for key in stored.asked) else cls(boundary=pool.boundary())
+        # A pool that has lost most of the chosen texts is another pool.
+        is_same = stored and 2 * sum(key in pool for key in stored.asked) > len(stored.asked)
+        return stored if stored and is_same else cls(boundary=pool.boundary())
 
     @property
     def taught(self) -> list[int]:
@@ -85,7 +88,7 @@ class Rounds:
     @property
     def sample(self) -> list[int]:
         """Up to its first gap: where a run was stopped, the rows that were quick to answer are no random ones."""
-        return list(takewhile(self.teacher.answers.__contains__, self.pool.loaded(self.choices.sample)))
+        return list(takewhile(self.teacher.answers.__contains__, self.pool.reserved))
 
     def taught(self, rounds: int | None = None) -> list[int]:
         return self.pool.loaded(chain(*self.choices.rounds[:rounds]))
@@ -100,10 +103,19 @@ class Rounds:
         new = (key for key in order if key not in self.teacher.answers)
         return list(dict.fromkeys(chain(open_keys, new)))[: self.teacher.room]
 
+    def follow_pool(self) -> None:
+        """A sample of the pool as it was says nothing of texts that were added, so it takes in its share of them."""
+        had = len(self.pool.loaded(self.choices.sample))
+        if (needed := len(self._missing(had))) > self.teacher.room:
+            raise InputError(
+                f"the pool has new texts, and the random sample needs {needed:,} of them to stand for it. "
+                f"Give --max-labels {self.teacher.calls + needed * self.teacher.calls_a_row} or more, or the old pool."
+            )
+        self._grow_sample(had)
+
     async def run(self, chooser: "Chooser", runner: Runner, observers: Sequence[Observer]) -> Stop:
         async def ask(title: str) -> None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            write_jsonl(self.path, [self.choices.model_dump()])
+            self.save()
             await self.teacher.ask(self.pool.loaded(self.choices.asked), runner, observers, title)
 
         if not (self.choices.sample or self.in_batches):  # A wrong key or prompt shows before the long wait.
@@ -130,6 +142,11 @@ class Rounds:
             self._grow_sample(len(self.pool.reserved) if stop == "exhausted" else self._sample_once_settled())
         await ask("sample")
         return stop
+
+    def save(self) -> None:
+        self.teacher.note(self.pool.loaded(self.choices.asked))
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        write_jsonl(self.path, [self.choices.model_dump(mode="json")])
 
     @property
     def _planned(self) -> int:
@@ -170,13 +187,11 @@ class Rounds:
         return [key for key in self.pool.reserved[:size] if key not in asked]
 
     def _grow_sample(self, size: int) -> bool:
-        """As far as the limit allows. A sample of the pool as it was stays until there is room for one as large."""
-        choices, had = self.choices, len(self.pool.loaded(self.choices.sample))
-        size = max(size, had)
+        """As far as the limit allows."""
+        choices = self.choices
+        size = max(size, len(self.pool.loaded(choices.sample)))
         if beyond := self._missing(size)[self.teacher.room :]:
             size = self.pool.reserved.index(beyond[0])
-        if min(size, len(self.pool.reserved)) < had:
-            return False
         missing = self._missing(size)
         choices.sample, choices.held_out = self.pool.reserved[:size], choices.held_out + missing
         return bool(missing)

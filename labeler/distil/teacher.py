@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic import BaseModel
+
 from labeler.distil.pool import Pool
 from labeler.engine.questions import RowLimit
 from labeler.runs.plan import Plan
@@ -13,14 +15,24 @@ from labeler.tasks.task import Row
 
 # A second try, and as many again for a model whose reasoning used up a reply.
 _MOST_TRIES = 4
+_RETRIED = ("invalid", "refused", "too_long")
+
+# Calls, and their dollars if the price is known.
+Bill = tuple[int, float | None]
+
+
+class Bills(BaseModel):
+    """Kept for when the journal cannot tell: a row may leave the pool, and a failed reply may be `replaced`."""
+
+    by_spelling: dict[int, Bill] = {}
+    replaced: list[Bill] = []
 
 
 @dataclass(frozen=True)
 class Answer:
-    """A row's label line, and what it took, whichever run paid for that. `usd` is None where the price is unknown."""
+    """A row's label line, and what it cost, whichever run paid for that. `usd` is None where the price is unknown."""
 
     line: Row
-    calls: int
     usd: float | None
 
     @property
@@ -28,25 +40,35 @@ class Answer:
         return bool(self.line["status"] == "ok")
 
 
+def total_of(dollars: Sequence[float | None]) -> float | None:
+    return None if None in dollars else sum(usd or 0 for usd in dollars)
+
+
 class Teacher(Sink):
     """Every call of a row counts, its votes and second tries too. Each row gets an allowance before it is asked, so
     that calls in flight cannot pass the limit, and timing decides nothing.
     """
 
-    def __init__(self, plan: Plan, pool: Pool, limit: int) -> None:
-        self._plan, self._pool, self._limit = plan, pool, limit
+    def __init__(self, plan: Plan, pool: Pool, limit: int, bills: Bills) -> None:
+        self._plan, self._pool, self._limit, self._bills = plan, pool, limit, bills
+        spellings = set(pool.spellings.values())
+        self.gone = [bill for spelling, bill in bills.by_spelling.items() if spelling not in spellings]
         assert isinstance(plan.task, OwnTask)
         self._most_calls = plan.task.options.max_calls or _MOST_TRIES * plan.task.calls
         self.calls_a_row = min(plan.task.calls, self._most_calls)
         self.answers: dict[int, Answer] = {}
-        self._calls: dict[int, int] = {}
+        self._spent: dict[int, Bill] = {}
         # What each row has been allowed since this command began.
         self._allowed: dict[int, int] = {}
         self._asking: dict[int, tuple[int, RowLimit]] = {}
 
     @property
     def calls(self) -> int:
-        return sum(self._calls.values())
+        return sum(calls for calls, _ in self._all_bills())
+
+    @property
+    def usd(self) -> float | None:
+        return total_of([usd for _, usd in self._all_bills()])
 
     @property
     def room(self) -> int:
@@ -58,6 +80,16 @@ class Teacher(Sink):
         answers = ((key, self.answers.get(key)) for key in keys)
         return {key: answer.line["output"] for key, answer in answers if answer and answer.is_ok}
 
+    def note(self, keys: Iterable[int]) -> None:
+        """Enters them in the bills, as they stand."""
+        self._bills.by_spelling.update((self._pool.spellings[key], self._bill(key)) for key in keys)
+
+    def allow_retries(self) -> None:
+        """For --retry-failed. A new reply takes an old one's place in the journal, and both count toward the limit."""
+        failed, room = [key for key, answer in self.answers.items() if answer.line["status"] in _RETRIED], self.room
+        self._bills.replaced += [self._spent.pop(key) for key in failed[:room]]
+        self._allowed.update(dict.fromkeys(failed[room:], self._most_calls))
+
     async def recall(self, keys: Iterable[int], runner: Runner) -> None:
         """Takes what the journal holds of them, and pays for nothing."""
         await self._run({key: RowLimit(None, None, makes_no_call=True) for key in self._unlabelled(keys)}, runner)
@@ -67,8 +99,9 @@ class Teacher(Sink):
         keys = [key for key in self._unlabelled(keys) if self._allowed.get(key, 0) < self._most_calls]
         room, allowed = self._limit - self.calls, {}
         for key in keys:
-            if (more := max(0, self.calls_a_row - self._calls.get(key, 0))) <= max(0, room):
-                allowed[key], room = self._calls.get(key, 0) + more, room - more
+            made, _ = self._bill(key)
+            if (more := max(0, self.calls_a_row - made)) <= max(0, room):
+                allowed[key], room = made + more, room - more
         if not allowed:
             return
         each, extra = divmod(max(0, room), len(allowed))
@@ -92,9 +125,15 @@ class Teacher(Sink):
 
     def add(self, number: int, line: Row) -> None:
         key, limit = self._asking[number]
-        self._calls[key] = limit.calls
+        self._spent[key] = limit.calls, limit.usd
         if line["status"] != "pending":
-            self.answers[key] = Answer(line, limit.calls, limit.usd)
+            self.answers[key] = Answer(line, limit.usd)
+
+    def _bill(self, key: int) -> Bill:
+        return self._spent.get(key, (0, 0.0))
+
+    def _all_bills(self) -> list[Bill]:
+        return [*self._spent.values(), *self.gone, *self._bills.replaced]
 
     def _unlabelled(self, keys: Iterable[int]) -> list[int]:
         return [key for key in keys if not (key in self.answers and self.answers[key].is_ok)]

@@ -3,7 +3,9 @@
 import csv
 import json
 import random
+import re
 import shutil
+import zlib
 from collections import Counter
 from contextlib import ExitStack
 from itertools import product
@@ -139,6 +141,26 @@ def test_a_rerun_pays_nothing_and_a_higher_limit_only_adds(ws, distilled):
     assert max(now["sample"]) < now["boundary"] <= min(key for keys in now["rounds"] for key in keys)
 
 
+def test_a_pool_in_another_order_or_with_other_spellings_or_fewer_rows_pays_nothing(ws, distilled):
+    pool, chosen, before = read_jsonl("pool.jsonl"), choices(), report()
+    gone = {line["input"]["text"].lower() for line in read_jsonl("out/labels.jsonl")[::10]}
+    pool = [{"text": row["text"].title()} for row in pool] + pool[::-1]
+    write_jsonl("pool.jsonl", [row for row in pool if row["text"].lower() not in gone])
+    assert ws.labeler(*DISTIL, "--max-labels", 240, "--retry-failed").status == 0
+    assert (len(distilled.calls), choices()["rounds"]) == (0, chosen["rounds"])
+    assert (report()["calls"], report()["usd"]) == (240, pytest.approx(before["usd"]))
+
+
+def test_a_pool_with_new_texts_is_never_certified_on_the_old_ones(ws, distilled):
+    before = contents(Path("out/model"))
+    write_jsonl("pool.jsonl", read_jsonl("pool.jsonl") + [{"text": f"{text} too"} for text in texts(900, seed=5)])
+    refused = ws.labeler(*DISTIL, "--max-labels", 245)
+    assert (refused.status, distilled.calls, contents(Path("out/model"))) == (2, [], before)
+    enough = re.search(r"--max-labels (\d+) or more", refused.err)[1]
+    assert ws.labeler(*DISTIL, "--max-labels", enough).status == 0
+    assert 20 < sum(call.prompt.endswith(" too") for call in distilled.calls) == int(enough) - 240
+
+
 def test_reviews_teach_the_student_but_not_those_of_the_sample_which_score_it(ws, distilled):
     labels, before = Path("out/labels.jsonl"), report()
     for row in in_audit_order(labels)[:40]:
@@ -172,13 +194,42 @@ def test_a_stop_resumes_a_budget_still_gives_a_student_and_an_easy_task_ends_ear
 
 def test_rows_that_the_llm_fails_count_against_the_certificate_and_none_is_said_plainly(ws, encoder):
     set_up(Path(), encoder, texts(500))
-    ws.provider(script=lambda call: "no" if "about" in call.prompt else teacher(call))
+    provider = ws.provider(script=lambda call: "no" if "about" in call.prompt else teacher(call))
     ran = ws.labeler(*DISTIL, "--max-labels", 240)
     assert "No cutoff can be certified for 90% agreement" in ran.out
     assert (ran.status, report()["failed_in_sample"] > 5) == (1, True)
     new_rows(texts(5, seed=1))
     assert "no certified cutoff" in ws.run(*RUN).err
     assert {line["by"] for line in ws.output()} == {"llm"}
+
+    provider.behaviour.script, calls = teacher, report()["calls"]
+    provider.calls.clear()
+    for _ in range(2):
+        ws.labeler(*DISTIL, "--max-labels", calls + 3, "--retry-failed")
+        assert (len(provider.calls), report()["calls"]) == (3, calls + 3)
+
+
+def test_a_field_that_the_student_leaves_out_and_the_llm_gives_is_a_disagreement(ws, encoder):
+    set_up(Path(), encoder, texts(400, odd=0))
+    ws.task(schema=SCHEMA | {"properties": SCHEMA["properties"] | {"flag": {"enum": ["red"]}}})
+
+    def now_and_then(call):
+        flag = {} if zlib.crc32(call.prompt.encode()) % 4 else {"flag": "red"}
+        return json.dumps({"label": label_of(call.prompt)} | flag)
+
+    ws.provider(script=now_and_then)
+    ws.labeler(*DISTIL, "--max-labels", 240)
+    assert report()["agreed"] < 0.85 * report()["certificate"]["sample"]
+    assert report()["certificate"]["cutoff"] is None
+
+
+def test_a_held_out_row_with_no_label_is_not_learned_from_once_it_has_one(ws, encoder):
+    import trainer
+
+    set_up(Path(), encoder, [])
+    rows = [{"text": text, "label": label_of(text)} for text in texts(40, odd=0)]
+    model = trainer.train(rows, "model", held_out=[rows[0], rows[1] | {"label": None}], config="config.yaml")
+    assert model.manifest.rows == 38
 
 
 def test_several_columns_and_fields_votes_and_batches(ws, encoder):
@@ -264,6 +315,11 @@ def test_a_student_that_fails_its_checks_answers_no_row_even_where_it_would_be_r
     ran = ws.run(*RUN)
     assert "the student is not trusted on this input" in ran.err
     assert {line["by"] for line in ws.output()} == {"llm"}
+    new_rows(rows + texts(20, seed=4))
+    distilled.calls.clear()
+    priced = ws.run(*RUN, "--dry-run")
+    ws.run(*RUN)
+    assert f"{len(distilled.calls)} of 320" in priced.out
 
 
 @pytest.mark.parametrize(
@@ -296,6 +352,8 @@ def test_python_takes_a_student_too(ws, distilled):
     lines = labeler.label(texts(40, seed=3), Review, **keywords)
     assert Counter(line["by"] for line in lines)["student"] > 25
     assert {type(line["output"]) for line in lines} == {Review}
+    lines = labeler.label(texts(40, seed=3), SCHEMA, **keywords)
+    assert len({id(line["output"]) for line in lines}) == 40  # To change one row's changes no other.
 
     class Other(BaseModel):
         label: Literal["spam", "ham"]
