@@ -167,9 +167,10 @@ def test_a_report_keeps_the_keys_of_the_stored_one(job):
 
 
 @pytest.mark.parametrize("exact", [False, True])
-def test_a_stored_version_2_model_gives_its_stored_predictions(exact):
-    predictions = Detector.load(STORED / "model_v2", exact=exact).predict(turns("new", 2))
-    for prediction, stored in zip(predictions, read_rows(STORED / "predictions_v2.jsonl"), strict=True):
+@pytest.mark.parametrize(("version", "dialogues"), [(2, 2), (3, 3)])
+def test_a_stored_model_gives_its_stored_predictions(version, dialogues, exact):
+    predictions = Detector.load(STORED / f"model_v{version}", exact=exact).predict(turns("new", dialogues))
+    for prediction, stored in zip(predictions, read_rows(STORED / f"predictions_v{version}.jsonl"), strict=True):
         assert prediction.scores == pytest.approx(stored["scores"], abs=0.001 if exact else 0.02)
 
 
