@@ -95,25 +95,14 @@ class Teacher(Sink):
         await self._run({key: RowLimit(None, None, makes_no_call=True) for key in self._unlabelled(keys)}, runner)
 
     async def ask(self, keys: Iterable[int], runner: Runner, observers: Sequence[Observer], title: str) -> None:
-        """As many of them as the limit allows, in order. A row that failed is tried again as `labeler run` would."""
-        keys = [key for key in self._unlabelled(keys) if self._allowed.get(key, 0) < self._most_calls]
-        room, allowed = self._limit - self.calls, {}
-        for key in keys:
-            made, _ = self._bill(key)
-            if (more := max(0, self.calls_a_row - made)) <= max(0, room):
-                allowed[key], room = made + more, room - more
-        if not allowed:
-            return
-        each, extra = divmod(max(0, room), len(allowed))
-        limits = {}
-        for place, (key, least) in enumerate(allowed.items()):
-            calls = min(self._most_calls, least + each + (place < extra))
-            set_by = "max_calls" if calls == self._plan.task.options.max_calls else "--max-labels"
-            if calls > self._allowed.get(key, 0):
-                limits[key] = RowLimit(calls, self._plan.task.options.max_row_tokens, set_by=set_by)
-                self._allowed[key] = calls
-        if limits:
+        """As many of them as the limit allows, in order. A row that failed is tried again as `labeler run` would.
+
+        Rows that used up their allowance share what the others left. A resume allows otherwise, and so ends the same.
+        """
+        keys = self._unlabelled(keys)
+        while limits := self._allow(keys):
             await self._run(limits, runner, observers, title)
+            keys = [key for key in self._unlabelled(keys) if self._bill(key)[0] >= self._allowed.get(key, 0)]
 
     async def write(self, sink: Sink, runner: Runner) -> Run:
         """Gives the sink every line so far, as if one run had made them."""
@@ -128,6 +117,23 @@ class Teacher(Sink):
         self._spent[key] = limit.calls, limit.usd
         if line["status"] != "pending":
             self.answers[key] = Answer(line, limit.usd)
+
+    def _allow(self, keys: Iterable[int]) -> dict[int, RowLimit]:
+        """Shares out the calls that are left. It gives the rows whose allowance has risen."""
+        room, allowed = self._limit - self.calls, {}
+        for key in (key for key in keys if self._allowed.get(key, 0) < self._most_calls):
+            made, _ = self._bill(key)
+            if (more := max(0, self.calls_a_row - made)) <= max(0, room):
+                allowed[key], room = made + more, room - more
+        each, extra = divmod(max(0, room), len(allowed) or 1)
+        limits = {}
+        for place, (key, least) in enumerate(allowed.items()):
+            calls = min(self._most_calls, least + each + (place < extra))
+            set_by = "max_calls" if calls == self._plan.task.options.max_calls else "--max-labels"
+            if calls > self._allowed.get(key, 0):
+                limits[key] = RowLimit(calls, self._plan.task.options.max_row_tokens, set_by=set_by)
+                self._allowed[key] = calls
+        return limits
 
     def _bill(self, key: int) -> Bill:
         return self._spent.get(key, (0, 0.0))

@@ -106,7 +106,10 @@ def values_by_field(schema: Schema) -> dict[str, tuple[bool, set[str]]]:
     """For each field of an output, whether it is a list, and the values that it may hold, if they are listed."""
     from trainer.data.task_fields import declared_in
 
-    return {name: (field.is_list, set(map(repr, field.options))) for name, field in declared_in(schema).items()}
+    return {
+        name: (field.is_list, set(map(repr, [*field.options, *[None] * bool(field.options and field.nullable)])))
+        for name, field in declared_in(schema).items()
+    }
 
 
 def differ(outputs: Sequence[Any], schema: Schema) -> bool:

@@ -49,6 +49,10 @@ def teacher(call):
     return json.dumps({"label": label_of(call.prompt)})
 
 
+def flaky(call):
+    return "no" if sum(call.prompt.encode()) % 10 == 0 and not call.is_second_try else teacher(call)
+
+
 def set_up(folder, encoder, rows):
     recipe = {"table_encoders": {str(encoder): [1]}, "epochs": 2, "heads": 2}
     llm, run = (
@@ -68,9 +72,6 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory, encoder):
     """A sorted pool in which every text comes twice, and a teacher that needs a second try now and then."""
-
-    def flaky(call):
-        return "no" if sum(call.prompt.encode()) % 20 == 0 and not call.is_second_try else teacher(call)
 
     folder = tmp_path_factory.mktemp("distilled")
     set_up(folder, encoder, sorted([*texts(900), *map(str.upper, texts(900))], key=label_of))
@@ -139,6 +140,21 @@ def test_a_rerun_pays_nothing_and_a_higher_limit_only_adds(ws, distilled):
     assert now["sample"][: len(chosen["sample"])] == chosen["sample"]
     assert now["rounds"][: len(chosen["rounds"])] == chosen["rounds"]
     assert max(now["sample"]) < now["boundary"] <= min(key for keys in now["rounds"] for key in keys)
+
+
+def test_a_job_that_is_stopped_again_and_again_chooses_the_same_rows(ws, distilled):
+    def until_out_of_money(call):
+        return responses.STOPS["no quota"][1] if answered() >= stop else flaky(call)
+
+    def answered():
+        return sum(call.status == 200 for call in distilled.calls)
+
+    chosen, distilled.behaviour.script = choices(), until_out_of_money
+    for folder in ("out", "checkpoints_jsonl"):
+        shutil.rmtree(folder)
+    for stop in (70, 130, 165, 200, 999):
+        assert ws.labeler(*DISTIL, "--max-labels", 240).status == (0 if stop > 240 else 3)
+    assert (answered(), choices()["rounds"], choices()["sample"]) == (240, chosen["rounds"], chosen["sample"])
 
 
 def test_a_pool_in_another_order_or_with_other_spellings_or_fewer_rows_pays_nothing(ws, distilled):
@@ -327,6 +343,7 @@ def test_a_student_that_fails_its_checks_answers_no_row_even_where_it_would_be_r
     [
         (lambda ws: ws.task(schema=SCHEMA, system="You find spam."), "differs in its prompt"),
         (lambda ws: ws.task(), "differs in its schema"),
+        (lambda ws: ws.task(schema=SCHEMA | {"properties": {"label": {"enum": [*WORDS, None]}}}), "in its schema"),
         (lambda ws: Path("out/model/certificate.json").unlink(), "holds no certified student"),
         (lambda ws: Path("out/model/certificate.json").write_text("{"), "damaged"),
         (lambda ws: grow("out/model/detector.json"), "again"),
