@@ -3,12 +3,8 @@
 import pytest
 
 GROUPS = {
-    "torch": (
-        "tests/trainer/",
-        "tests/labeler/test_local_model.py",
-        "tests/labeler/test_make.py",
-        "tests/labeler/test_distil.py",
-    ),
+    "trainer": ("tests/trainer/",),
+    "torch": ("tests/labeler/test_local_model.py", "tests/labeler/test_make.py", "tests/labeler/test_distil.py"),
     "browser": ("tests/labeler/test_review.py", "tests/labeler/test_service_page.py"),
     "service": ("tests/labeler/test_service.py",),
     "wheel": ("tests/test_install.py",),

@@ -47,7 +47,7 @@ commands:
   labeler: [--version]
   labeler demo: [--config X, --out-dir/--out_dir X, --model X]
   labeler init: [--config X, 1. TASK, 2. DIR, --input X, --labels X, --tags X, --entities X,
-    --gold-field/--gold_field X, --text-field/--text_field X, --encoding X]
+    --gold-field/--gold_field X, --text-field/--text_field X..., --encoding X]
   labeler run: [--config X, 1. TASK (required), --input X, --output X (required), --rows X, --seed X,
     --encoding X, --set X,
     --votes X, --mask, --ray X, --workers X, --model X, --base-url/--base_url X, --max-tokens/--max_tokens X,

@@ -119,9 +119,11 @@ def _add_first_commands(labeler: Program) -> None:
     add_flag(asked, "labels", "each row gets one of these", metavar="A,B,C")
     add_flag(asked, "tags", "each row gets those that apply", metavar="A,B,C")
     add_flag(asked, "entities", "each row gets its mentions of these types", metavar="A,B,C")
-    add_flag(own, "gold_field", "the column of right answers, whose values are the default labels", metavar="NAME")
+    add_flag(
+        own, "gold_field", "the column of right answers, whose values are the labels if you name none", metavar="NAME"
+    )
     text = "a column for the model to read; may be repeated (default: the text that is found)"
-    add_flag(own, "text_field", text, action="append", default=[], metavar="NAME")
+    add_flag(own, "text_field", text, nargs="+", action="extend", default=[], metavar="NAME")
     add_encoding(own)
 
 
@@ -176,7 +178,7 @@ def _add_job_commands(labeler: Program) -> None:
         _add_checkpoints(command)
     add_file(export, "input", "a task's rows (default: those of its last run)")
     add_flag(export, "output", f"{_OUTPUT}; for hf, a folder", type=_as_typed, metavar="FILE", required=True)
-    forms = "label lines (default), your own columns with the labels, a Hugging Face dataset, offsets, or BIO tags"
+    forms = "label lines, your columns with the labels, a Hugging Face dataset, offsets, or BIO tags (default: lines)"
     add_flag(export, "format", forms, choices=("lines", "columns", "hf", "spans", "conll"))
     add_encoding(export)
     add_flag(export, "step", "for esconv (default: the one last run)", choices=("synth", "turns", "judge"))

@@ -35,7 +35,12 @@ def make(ws, monkeypatch):
 def test_make_all_goes_from_dialogues_to_a_report(ws, make):
     ws.provider()
     ws.esconv(12)
-    train = {"encoder": str(build_tiny_encoder(Path("encoder").resolve())), "heads": 2, "epochs": 1, "crisis_label": None}
+    train = {
+        "encoder": str(build_tiny_encoder(Path("encoder").resolve())),
+        "heads": 2,
+        "epochs": 1,
+        "crisis_label": None,
+    }
     ws.configure(llm={"transport": "direct"}, train=train, eval={"resamples": 100})
     printed, status = make("all", "DATA=ESConv.json", "OUT=it's $5 data")
     assert status == 0, printed

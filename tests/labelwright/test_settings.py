@@ -32,4 +32,4 @@ def test_a_wrong_value_is_named_and_not_echoed(flags, words):
 
 @pytest.mark.parametrize("config", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.name)
 def test_the_packaged_configs_load(config):
-    assert list(load_settings(config).labels) == ["V1", "V2", "V3", "V4", "V5"]
+    assert list(load_settings(config).labels) == [f"V{n + 1}" for n in range(6 if config.stem == "v6" else 5)]
