@@ -84,3 +84,14 @@ def test_a_changed_gold_file_trains_again_and_turns_take_none(quick):
     for count, said in ((2, "Trained on"), (2, "is up to date"), (3, "Trained on")):
         assert said in quick.succeed("train", "--input", table, "--gold", write_rows(gold, rows[:count])).out
     assert "--gold is for a table" in quick.fail("train", "--gold", gold)
+
+
+@pytest.mark.parametrize("flags", [[], ["--multi-label"]])
+def test_gold_rows_that_are_all_corrections_do_not_overturn_the_other_labels(job, flags):
+    chance, names = random.Random(0), list(MOODS)
+    rows = [{"text": f"{words(chance, 4)} {n}", "label": names[n % len(names)]} for n in range(150)]
+    fixes = [row | {"label": names[(n + 1) % len(names)]} for n, row in enumerate(rows[:80])]
+    table, gold = write_rows(job.folder / "t.jsonl", rows), write_rows(job.folder / "gold.jsonl", fixes)
+    job.configure(table_encoders={str(job.encoder): [1]}, epochs=1)
+    assert "not taken for random" in job.succeed("train", "--input", table, "--gold", gold, *flags).err
+    assert not json.loads((job.model / "detector.json").read_text(encoding="utf-8"))["corrects"]

@@ -26,8 +26,8 @@ FEWEST_GOLD_ROWS = 50
 
 _NEIGHBOURS = 10
 _FOLDS = 5
-# People who agree with the teacher on less than this were shown its mistakes, and not a random sample.
-_LEAST_AGREEMENT = 1 / 3
+# People who agree with the teacher on fewer rows than this were shown its mistakes, and not a random sample.
+_LEAST_AGREEMENT, _LEAST_AGREEMENT_ON_SETS = 1 / 3, 1 / 10
 
 
 def with_corrections(lesson: Lesson, examples: Sequence[Example], names: Sequence[str], recipe: Train) -> Lesson:
@@ -85,11 +85,12 @@ def _corrected(field: OutputField, people: Truth, said: Scores, sample: Truth, g
         unseen[:, left_out] = [hint[gold[left_out]] for hint in hints(gold[~left_out])]
     blend = Blend.fit(list(unseen), people[gold], one)
     guesses = (around[gold], _choices(blend.scores(list(unseen), one), one))
-    before, after = ((each.argmax(axis=2) == wanted[gold].argmax(axis=2)).mean() for each in guesses)
+    right, corrected = (each.argmax(axis=2) == wanted[gold].argmax(axis=2) for each in guesses)
+    before, after = right.mean(), corrected.mean()
     unit = "rows" if one else "yes-or-no answers"
     agreement = f"{field.name}: people agree with the teacher on {before:.1%} of {unit}"
-    if before < _LEAST_AGREEMENT:
-        notice(f"{agreement}, so their rows are not taken for random.")
+    if (whole := right.all(axis=1).mean()) < (_LEAST_AGREEMENT if one else _LEAST_AGREEMENT_ON_SETS):
+        notice(f"{field.name}: people agree on only {whole:.1%} of their rows, so those are not taken for random.")
     elif after <= before:
         notice(f"{agreement}, and show no mistakes to learn.")
     else:

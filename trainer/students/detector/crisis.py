@@ -48,7 +48,7 @@ class CrisisReader:
         if not (passages := [Passage(text) for text in dict.fromkeys(texts)]):
             return {}
         logits = [each.runtime([each.reader.tokens(passage) for passage in passages]) for each in self.networks]
-        mean = np.mean([*logits, self.lexical.read(passages).logits], axis=0)
+        mean = (np.sum(logits, axis=0) + self.lexical.read(passages).logits) / (len(logits) + 1)
         return {passage.text: chance for passage, chance in zip(passages, expit(mean[:, question]), strict=True)}
 
     def save(self, folder: Path) -> None:

@@ -55,7 +55,7 @@ def train_detector(
     truth, natural, by_words = truth[held_out], natural[held_out], words.logits[held_out]
     blend = fit_blend(logits[0], by_words, truth, manifest.single_label, *logits[1:])
     mixed = blended(blend, logits[0], by_words, *logits[1:])
-    passages = [row.passage for row, is_held_out in zip(examples, held_out, strict=True) if is_held_out]
+    passages = [examples[row].passage for row in np.flatnonzero(held_out)]
     model = DetectorManifest(
         **manifest.model_dump(exclude={"version", "encoder"}),
         version=3,
