@@ -4,7 +4,7 @@ python -m benchmarks.distil banking DATA_DIR WORK_DIR     the whole loop, then t
 python -m benchmarks.distil draws WORK_DIR                the certificate and the guard, on that student's scores
 python -m benchmarks.distil sample WORK_DIR               what a larger sample would certify
 python -m benchmarks.distil rare DATA_DIR WORK_DIR [LABEL ...]
-python -m benchmarks.distil memory WORK_DIR [ROWS]
+python -m benchmarks.distil memory WORK_DIR [ROWS [english|other [LABELS]]]
 
 Banking77's train.csv and test.csv have `text`, the LLM's `reply`, and that as a class in `teacher`. GoEmotions'
 train.csv has `text` and `labels`.
@@ -23,6 +23,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from labeler.cli import main as labeler_main
 from labeler.distil.certificate import Certificate
@@ -153,16 +154,21 @@ def rare(data: str, work: str, *labels: str) -> None:
         print(f"{label}: {found} of {counts[label]} ({found / counts[label]:.0%}) in {len(lines):,} labels", flush=True)
 
 
-def memory(work: str, rows: str = "1000000") -> None:
-    """Made-up texts of 6 to 30 words, labelled by their first letter."""
+def memory(work: str, rows: str = "1000000", language: str = "english", labels: str = "4000") -> None:
+    """Texts of 6 to 30 random words, labelled by their first letter. Made-up words get the multilingual encoders."""
     chance, letters = random.Random(0), "abcdefghijklmnopqrstuvwxyz"
     common = "the of and to in is that it for on with as was at by this be from or have".split()  # noqa: SIM905
-    words = common * 500 + ["".join(chance.choices(letters, k=chance.randint(2, 4))) for _ in range(10_000)]
+    if language == "english":
+        vocabulary = Tokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").get_vocab()
+        others = [word for word in sorted(vocabulary, key=vocabulary.get) if set(word) <= set(letters)][:10_000]
+    else:
+        others = ["".join(chance.choices(letters, k=chance.randint(2, 4))) for _ in range(10_000)]
+    words = common * 500 + others
     with replaying(Path(work), "early", {"type": "boolean"}, lambda text: json.dumps({"early": text < "m"})):
         with Path("pool.csv").open("w", encoding="utf-8") as file:
             file.write("text\n")
             file.writelines(" ".join(chance.choices(words, k=chance.randint(6, 30))) + "\n" for _ in range(int(rows)))
-        labeler("distil", "early.yaml", "--input", "pool.csv", "--output-dir", "out", "--max-labels", 400)
+        labeler("distil", "early.yaml", "--input", "pool.csv", "--output-dir", "out", "--max-labels", labels)
 
 
 if __name__ == "__main__":
