@@ -27,7 +27,7 @@ from tokenizers import Tokenizer
 
 from labeler.cli import main as labeler_main
 from labeler.distil.certificate import Certificate
-from labeler.distil.guard import Guard
+from labeler.distil.guard import Guard, more_checks
 from labeler.runs.students import LoadedStudent
 from tests.simulator import Behaviour
 from tests.simulator.server import serving
@@ -121,11 +121,11 @@ def draws(work: str) -> None:
         ends, checks = Counter(), 0
         for _ in range(2000):
             guard, count = Guard(AGREEMENT), 50
-            while not guard.has_alarmed and guard.checked < 2500 and not (guard.checked and guard.is_satisfied):
+            while not guard.has_alarmed and guard.checked < 2500 and not guard.trusts(2500):
                 for _ in range(min(count, 2500) - guard.checked):
                     guard.add(chance.random() < true)
-                count *= 2
-            ends.update(alarms=guard.has_alarmed, trusted=guard.is_satisfied)
+                count = more_checks(count)
+            ends.update(alarms=guard.has_alarmed, trusted=guard.trusts(2500))
             checks += guard.checked
         print(f"Guard, 2,500 sure rows at {true}: {dict(ends)} of 2,000; {checks / 2000:.0f} checks on average")
 

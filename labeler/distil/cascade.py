@@ -16,12 +16,13 @@ from typing import Any
 import jsonschema_rs
 
 from labeler.distil.certificate import Certificate, Learned
-from labeler.distil.guard import Guard, Watch, first_checks
+from labeler.distil.guard import Guard, Watch, first_checks, more_checks
 from labeler.distil.pool import can_be_asked, key_of, text_of
+from labeler.distil.scores import Scores
 from labeler.engine.questions import Outcome, RowLimit
 from labeler.runs.plan import Numbered, Plan
 from labeler.runs.runner import Observer, Runner, Sink
-from labeler.runs.students import Answer, LoadedStudent
+from labeler.runs.students import LoadedStudent
 from labeler.tasks.replies.schema import as_json
 from labeler.tasks.task import Labelled, Row, Task
 from labelwright.errors import InputError
@@ -31,7 +32,6 @@ from labelwright.terminal import ProgressBar, notice, warn
 _ROWS_AT_ONCE = 256
 # One call answers every copy of a text, and one mistake would be in every copy.
 _MANY_COPIES = 50
-_FEWEST_MORE_CHECKS = 10
 
 
 @dataclass
@@ -105,8 +105,8 @@ class Cascade:
                 guard.add(checks.agrees[key])
             done += len(keys)
             # A dry run that lacks most of their replies cannot tell whether more would follow.
-            if not (guard.has_alarmed or guard.is_satisfied) and 2 * len(checks.agrees) > done:
-                count += max(count, _FEWEST_MORE_CHECKS)
+            if not (guard.has_alarmed or guard.trusts(len(order))) and 2 * len(checks.agrees) > done:
+                count = more_checks(count)
         if self._watch and not self._watch.has_alarmed:
             self._watch.add({key: checks.agrees[key] for key in order[:count]})
             if self._watch.has_alarmed:
@@ -129,7 +129,7 @@ class Cascade:
 
     async def _scored(self, plan: Plan, runner: Runner) -> _Answers:
         certificate, answers, copies = self.certificate, _Answers(), Counter[int]()
-        rows = iter(plan.rows())
+        rows, scores = iter(plan.rows()), Scores(self._student, runner.scores, may_write=runner.makes_calls)
         with ProgressBar("Student", plan.total) as progress:
             while window := list(islice(rows, _ROWS_AT_ONCE)):
                 runner.raise_if_stopped()
@@ -141,16 +141,13 @@ class Cascade:
                     copies[key] += 1
                     if key and copies[key] == 1:
                         new[key] = text
-                for key, (sureness, output) in zip(new, await self._answered([*new.values()]), strict=True):
+                for key, (sureness, output) in zip(new, await scores.of([*new.values()]), strict=True):
                     if sureness >= (certificate.cutoff or 0) and self._is_allowed(output):
                         answers.sure[key] = sureness, sys.intern(json.dumps(output))
                 progress.advance(len(window))
         for key in [key for key, count in copies.items() if count >= _MANY_COPIES]:
             answers.sure.pop(key, None)
         return answers
-
-    async def _answered(self, texts: list[str]) -> list[Answer]:
-        return await self._student.run(lambda _: self._student.answers(texts))
 
     def _is_allowed(self, output: Any) -> bool:
         """Each field's value is one of the LLM's, but a schema may tie fields together. Free text is never there."""

@@ -73,7 +73,7 @@ class Report(BaseModel):
     agreed: int
     failed_in_sample: int
     commonest: int
-    can_grow_sample: bool
+    reserved: int
     usd: float | None
     usd_a_million_without: float | None
     usd_a_million_with: float | None
@@ -114,7 +114,7 @@ def report_of(
         agreed=sum(row.agrees for row in sample),
         failed_in_sample=len(sample) - len(answered),
         commonest=max(answers.values(), default=0),
-        can_grow_sample=len(sample) < len(rounds.pool.reserved),
+        reserved=len(rounds.pool.reserved),
         usd=teacher.usd,
         usd_a_million_without=usd_without,
         usd_a_million_with=usd_with,

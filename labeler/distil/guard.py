@@ -20,12 +20,21 @@ _SMALL_SHARE, _ENOUGH_FOR_SMALL = 0.1, 40
 # How a student may have got worse: the share of its right answers that have turned wrong.
 _DECLINES = (0.03, 0.1, 0.3, 0.6)
 _CHECKS_A_FALSE_ALARM = 10_000
+# To be trusted, the checks must be this many times likelier from a good student than from a poor one. Those make these
+# multiples of the mistakes that are allowed.
+_ODDS_TO_TRUST, _GOOD, _POOR = 4, 0.6, 1.4
+_FEWEST_MORE = 10
 
 
 def first_checks(keys: Sequence[int]) -> int:
     """How many of these rising keys, from the first on, are checked before any is trusted."""
     small = max(bisect_left(keys, _SMALL_SHARE * KEYS), int(_SMALL_SHARE * len(keys)))
     return min(_MOST_FIRST, max(bisect_left(keys, _SHARE * KEYS), min(small, _ENOUGH_FOR_SMALL)))
+
+
+def more_checks(count: int) -> int:
+    """How many there are to be in all, where `count` have settled nothing."""
+    return count + max(count // 2, _FEWEST_MORE)
 
 
 def usual_checks(sure_rows: float) -> float:
@@ -57,11 +66,17 @@ class Guard:
         logs = [self.agreed * math.log(1 - each) + missed * math.log(1 + each * odds) for each in _DECLINES]
         return sum(math.exp(min(log, 50)) for log in logs) / len(logs)
 
-    @property
-    def is_satisfied(self) -> bool:
-        """Whether the checks so far agree as often as was promised. Until they do, or it alarms, there must be more."""
-        enough = self.checked >= self.unanswered
-        return not self.has_alarmed and enough and self.agreed >= self.agreement * self.checked - 1e-9
+    def trusts(self, sure_texts: int) -> bool:
+        """Until it does, or it alarms, there must be more checks.
+
+        To agree as promised on a few is no proof: a poor student often does. But an input pays only so much for proof.
+        """
+        missed, allowed = self.checked - self.agreed, 1 - self.agreement
+        if self.has_alarmed or self.checked < self.unanswered or missed > allowed * self.checked + 1e-9:
+            return False
+        good, poor = _GOOD * allowed, min(_POOR * allowed, (1 + allowed) / 2)
+        log_odds = missed * math.log(good / poor) + self.agreed * math.log((1 - good) / (1 - poor))
+        return log_odds >= math.log(_ODDS_TO_TRUST) or self.checked + self.unanswered >= int(_SMALL_SHARE * sure_texts)
 
 
 class Watch:

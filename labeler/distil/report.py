@@ -37,8 +37,9 @@ def write_report(folder: Path, report: Report) -> None:
         verdict=_verdict(report),
         alone=_share(report.agreed, certificate.sample),
         answered=_share(certificate.checked, certificate.sample),
-        with_student=_dollars(report.usd_a_million_with),
-        without_student=_dollars(report.usd_a_million_without),
+        with_student=dollars(report.usd_a_million_with or 0),
+        without_student=dollars(report.usd_a_million_without or 0),
+        flag=_flag(folder),
         reviewed=_reviewed(report),
         notes=list(_notes(report)),
         chart=_chart(report),
@@ -60,9 +61,13 @@ def in_words(report: Report, folder: Path) -> str:
         lines.append("A million rows cost {} with the student, and {} without.".format(*costs))
     lines += [*(f"Careful: {note}" for note in _notes(report)), f"Report: {folder / PAGE}"]
     if certificate.cutoff is not None:
-        lines.append(f"To use it, add this to `labeler run`: --student {shlex.quote(str(folder / 'model'))}")
+        lines.append(f"To use it, add this to `labeler run`: {_flag(folder)}")
     # A label's text must not drive the terminal.
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines if line)
+
+
+def _flag(folder: Path) -> str:
+    return f"--student {shlex.quote(str(folder / 'model'))}"
 
 
 def _spent(report: Report) -> str:
@@ -90,7 +95,8 @@ def _verdict(report: Report) -> str:
         else f"even on its surest rows, the student is wrong too often for {certificate.sample:,} rows to show it"
     )
     more = "Raise --budget" if report.stopped_by == "budget" else "Raise --max-labels"
-    more = more if report.can_grow_sample or report.stopped_by != "exhausted" else "Give a larger pool"
+    if report.reserved < fewest or (report.stopped_by == "exhausted" and report.reserved == certificate.sample):
+        more = f"This pool has only {report.reserved:,} texts to sample from. Give a larger one"
     return f"No cutoff can be certified for {promise}: {why}. {more}, or lower --agreement."
 
 
@@ -109,7 +115,8 @@ def _notes(report: Report) -> Iterator[str]:
     if report.failed_in_sample:
         yield (
             f"The LLM gave no label to {report.failed_in_sample:,} of the sample's rows, which count as disagreements. "
-            "Running again retries `error` rows, and --retry-failed the others, as far as --max-labels has room."
+            "A rerun asks again for those that met an error, and with --retry-failed for the others, as far as "
+            "--max-labels has room."
         )
     if certificate.cutoff is None:
         return
@@ -133,7 +140,7 @@ def _chart(report: Report) -> Chart | None:
         return None
     rows = report.certificate.sample
     student = Point(report.taught, report.agreed / rows, exact_interval(report.agreed, rows))
-    series = [Series(_points(report), "the rounds' quick model"), Series([student], "the student")]
+    series = [Series(_points(report), "quick model"), Series([student], "student")]
     return learning_chart("Learning curve", "agrees with the LLM", series)
 
 
@@ -146,7 +153,3 @@ def _trend(report: Report) -> str:
 
 def _share(hits: int, count: int) -> str:
     return "{:.1%} ({:.1%} to {:.1%})".format(hits / count, *exact_interval(hits, count)) if count else "none"
-
-
-def _dollars(usd: float | None) -> str:
-    return "unknown" if usd is None else dollars(usd)

@@ -59,7 +59,7 @@ async def open_job(
 
         dry_run = DryRun(files, settings, retry_failed=mode.retry_failed)
         try:
-            yield Job(Runner(dry_run.replay, settings, "estimate"), [dry_run.observe], [])
+            yield Job(Runner(dry_run.replay, settings, "estimate", files.scores), [dry_run.observe], [])
             print(dry_run.estimate())
         finally:
             await dry_run.replay.close()
@@ -77,7 +77,8 @@ async def open_job(
         warn_of_retirement(settings)
         explain_price(settings)
         observers: list[Observer] = [ProgressLine(engine).observe, StatusFile(files, record, engine).observe]
-        yield Job(Runner(engine, settings), observers, [interrupter.on_signals], interrupter.interrupt)
+        runner = Runner(engine, settings, scores=files.scores)
+        yield Job(runner, observers, [interrupter.on_signals], interrupter.interrupt)
     finally:
         await engine.close()
         await gate.close()

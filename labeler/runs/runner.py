@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from labeler.engine.cost.ledger import Ledger
@@ -99,10 +100,15 @@ class InRounds(Plan):
 
 
 class Runner:
-    """Runs plans one after another, on one journal and one budget. With a `Replay` for an engine, it makes no call."""
+    """Runs plans one after another, on one journal and one budget. With a `Replay` for an engine, it makes no call.
 
-    def __init__(self, engine: Engine | Replay, settings: Settings, purpose: Purpose = "run") -> None:
-        self._engine, self._settings, self.purpose = engine, settings, purpose
+    `scores` is where a `Front` may keep its answers for a resume.
+    """
+
+    def __init__(
+        self, engine: Engine | Replay, settings: Settings, purpose: Purpose = "run", scores: Path | None = None
+    ) -> None:
+        self._engine, self._settings, self.purpose, self.scores = engine, settings, purpose, scores
 
     @property
     def makes_calls(self) -> bool:

@@ -18,6 +18,7 @@ from pydantic import BaseModel
 import labeler
 from labeler.cli import main
 from labeler.distil.guard import FALSE_ALARMS, Guard
+from labeler.runs.students import LoadedStudent
 from labelwright.errors import InputError
 from labelwright.outputs.lineage import require_finished
 from labelwright.settings import load_settings
@@ -122,7 +123,8 @@ def test_it_keeps_to_its_calls_finds_the_rare_class_and_certifies_on_texts_that_
     assert learned == found["taught"] == labels.total() - certificate["sample"]
     assert 0 < found["usd_a_million_with"] < found["usd_a_million_without"] / 2
     assert len(found["curve"]) > 1
-    assert "Learning curve" in Path("out/report.html").read_text()
+    page = Path("out/report.html").read_text()
+    assert "Learning curve" in page and "--student out/model" in page
 
 
 def test_a_rerun_pays_nothing_and_a_higher_limit_only_adds(ws, distilled):
@@ -140,6 +142,11 @@ def test_a_rerun_pays_nothing_and_a_higher_limit_only_adds(ws, distilled):
     assert now["sample"][: len(chosen["sample"])] == chosen["sample"]
     assert now["rounds"][: len(chosen["rounds"])] == chosen["rounds"]
     assert max(now["sample"]) < now["boundary"] <= min(key for keys in now["rounds"] for key in keys)
+
+
+def test_more_labels_are_not_advised_where_the_pool_is_too_small_to_certify(ws, distilled):
+    said = ws.labeler(*DISTIL, "--max-labels", 240, "--agreement", 0.999).out
+    assert ("Give a larger one" in said, "Raise --max-labels" in said) == (True, False)
 
 
 def test_a_job_that_is_stopped_again_and_again_chooses_the_same_rows(ws, distilled):
@@ -315,6 +322,21 @@ def test_the_student_answers_most_rows_some_are_checked_and_a_rerun_is_the_same_
         assert [row["by"] for row in csv.DictReader(file)][:-1] == [line["by"] for line in lines]
 
 
+def test_a_resume_scores_only_the_rows_that_it_lacks(ws, distilled, monkeypatch):
+    scored, answers = [], LoadedStudent.answers
+    monkeypatch.setattr(LoadedStudent, "answers", lambda self, texts: scored.extend(texts) or answers(self, texts))
+    new_rows(rows := list(dict.fromkeys(texts(400, seed=1)))[:300])
+    ws.run(*RUN)
+    lines, kept = ws.output(), Path("checkpoints_jsonl/reviews.student.cache")
+    kept.write_bytes(kept.read_bytes()[:-9])
+    for flags in ((), (), ("--dry-run",)):
+        ws.run(*RUN, *flags)
+    assert (scored, ws.output()) == (rows + rows[256:], lines)
+    new_rows(rows[::-1])
+    ws.run(*RUN)
+    assert [line["output"] for line in ws.output()] == [line["output"] for line in lines[::-1]]
+
+
 def test_a_label_that_is_paid_for_beats_the_students(ws, distilled):
     new_rows(texts(30, seed=1))
     ws.run()
@@ -419,6 +441,11 @@ def test_the_guard_seldom_doubts_a_student_that_keeps_its_promise(true, least, m
             if not guard.has_alarmed:
                 quiet[guard.agreed] += chance * (true if agrees else 1 - true)
     assert least < 1 - quiet.total() <= most
+
+
+def test_a_few_checks_that_only_just_agree_as_promised_win_trust_only_for_a_small_input():
+    assert [Guard(0.95, 50, 48).trusts(sure_texts) for sure_texts in (400, 2500)] == [True, False]
+    assert Guard(0.95, 50, 50).trusts(2500)
 
 
 def test_a_sample_is_drawn_from_the_whole_file_and_a_larger_one_reuses_it(ws):

@@ -63,6 +63,7 @@ class JobFiles:
         self.name, self.checkpoints = name, checkpoints
         self.journal = checkpoints / f"{name}{SUFFIX}"
         self.spool = checkpoints / f"{name}{_SPOOL}"
+        self.scores = checkpoints / f"{name}.student.cache"
         self._record = checkpoints / f"{name}{_RECORD}"
 
     @classmethod
@@ -75,7 +76,7 @@ class JobFiles:
         """All that may hold a row or a reply, what a kill left half written included. The journal comes last."""
         rewritten = [self.spool, self._record]
         partial = [path.with_name(f".{path.name}.partial") for path in rewritten]
-        return [*partial, *rewritten, *parts_of(self.journal), self.journal]
+        return [*partial, *rewritten, self.scores, *parts_of(self.journal), self.journal]
 
     def read(self) -> JobRecord:
         """A missing or damaged one reads as empty. A newer one is refused, or it would be written over."""

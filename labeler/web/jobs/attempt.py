@@ -105,7 +105,8 @@ class Attempt:
                 plan = plan.sampled(self._record.trial, settings.seed)
             watching = ticking(partial(self._watch, log, engine), partial(until_next, TICK_SECONDS))
             observers = [lambda _: watching, StatusFile(files, status, engine, seconds=None).observe]
-            runner, student = Runner(engine, settings), self._shared.students.get(self._record.task)
+            runner = Runner(engine, settings, scores=files.scores)
+            student = self._shared.students.get(self._record.task)
             # The job's task is as it was submitted, which may be older than the student's.
             if student and not student.certificate.difference_from(task):
                 plan = _taking_back(await student.routed(plan, runner, []), log)
