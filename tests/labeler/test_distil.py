@@ -196,6 +196,16 @@ def test_reviews_teach_the_student_but_not_those_of_the_sample_which_score_it(ws
     assert "agrees with people" in ran.out and "agrees with the LLM" in ran.out
 
 
+def test_a_rare_label_is_looked_for_by_its_name_from_the_first_round(ws, encoder):
+    rare = [f"{text} zebras" for text in texts(8, seed=1, odd=0)]
+    set_up(Path(), encoder, texts(800, odd=0) + rare)
+    ws.task(schema={"properties": {"zebra": {"enum": ["yes", "no"]}}, "required": ["zebra"]})
+    provider = ws.provider(script=lambda call: json.dumps({"zebra": "yes" if "zebras" in call.prompt else "no"}))
+    ws.labeler(*DISTIL, "--max-labels", 160)
+    first = len(choices()["sample"]) + len(choices()["rounds"][0])
+    assert sum("zebras" in call.prompt for call in provider.calls[:first]) >= 4
+
+
 def test_a_stop_resumes_a_budget_still_gives_a_student_and_an_easy_task_ends_early(ws, encoder):
     set_up(Path(), encoder, texts(1500, odd=0))
 

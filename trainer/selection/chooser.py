@@ -24,11 +24,11 @@ _FITTED_TEXTS = 20_000
 _MOST_FOR_RARE, _FOR_NOVELTY = 0.6, 0.05
 # A class is rare while it has less than this part of an even share of the labels.
 _RARE = 0.3
-_MOST_BY_NAME = 10
+_MOST_BY_NAME = 30
 # Labels have stopped helping when the model changes its mind on fewer of the other texts than this,
 _SETTLED = 0.005
 # and every rare class has this many rows, and has grown by no more than this share.
-_FEWEST_ROWS, _SETTLED_GROWTH = 10, 0.05
+_FEWEST_ROWS, _SETTLED_GROWTH = 10, 0.02
 
 
 class Chooser:
@@ -56,9 +56,9 @@ class Chooser:
         """`asked` holds those that failed too. Each kind of choice is spread through the list, which may be cut."""
         is_free = np.ones(len(self._keys), bool)
         is_free[self._rows_of(asked)] = False
-        count, picks = min(count, int(is_free.sum())), list[list[int]]()
+        count = min(count, int(is_free.sum()))
+        picks = [self._rare(labels, is_free, int(_MOST_FOR_RARE * count))]
         if labels:
-            picks.append(self._rare(labels, is_free, int(_MOST_FOR_RARE * count)))
             picks.append(self._closest(labels, is_free, int((1 - _FOR_NOVELTY) * count) - len(picks[0])))
         picks.append(self._novel(is_free, count - sum(map(len, picks))))
         places = sorted((n / len(rows), row) for rows in picks for n, row in enumerate(rows))
@@ -116,13 +116,14 @@ class Chooser:
             # The labels of one list share their rows out as the classes of one field do.
             rivals = sum(each.path == question.path for each in self._questions)
             fair = int(_RARE * (len(labels) + most) / max(int(np.count_nonzero(counts)), rivals))
-            odds = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-            wanted += [(fair - count, odds[:, n]) for n, count in enumerate(counts) if 0 < count < fair < len(labels)]
+            if short := [(n, fair - count) for n, count in enumerate(counts) if 0 < count < fair < len(labels)]:
+                whole = np.logaddexp.reduce(logits, axis=1)
+                wanted += [(lacking, logits[:, n] - whole) for n, lacking in short]
             names += filter(None, map(question.name_of, np.flatnonzero(counts == 0).tolist()))
         if names:
-            queries = self._featurizer.dense(self._embeddings.of_texts(names))
+            queries = self._featurizer.features(names, self._embeddings.of_texts(names))
             each = max(1, min(_MOST_BY_NAME, most // (4 * len(names))))
-            wanted += [(each, likeness) for likeness in queries @ self._features.dense.T]
+            wanted += [(each, likeness) for likeness in self._features.likeness_to(queries)]
         free = np.flatnonzero(is_free)
         ranked = [free[np.argsort(-scores[free], kind="stable")[:count]].tolist() for count, scores in wanted]
         in_turn = dict.fromkeys(row for rows in zip_longest(*ranked) for row in rows if row is not None)

@@ -40,7 +40,8 @@ class Question:
     def name_of(self, place: int) -> str | None:
         """Words for one of its options, if there are any that a text of it might resemble."""
         option = self.options[place]
-        name = (self.item[0] if self.item else [None, *self.path][-1]) if option is True else option
+        is_yes = option is True or (isinstance(option, str) and option.lower() == "yes")
+        name = (self.item[0] if self.item else [None, *self.path][-1]) if is_yes else option
         return name.replace("_", " ") if isinstance(name, str) else None
 
     def _value(self, value: Any) -> Any:

@@ -26,6 +26,11 @@ class Features(NamedTuple):
     def of(self, rows: Classes) -> "Features":
         return Features(self.dense[rows], self.words[rows])
 
+    def likeness_to(self, others: "Features") -> Floats:
+        """As [other, row]. Sense and spelling count alike: one finds "proud" for "pride", the other "prideful"."""
+        parts = others.dense @ self.dense.T, (self.words @ others.words.T).T.toarray()
+        return np.asarray(sum(part / part.std(axis=1, keepdims=True).clip(1e-6) for part in parts))
+
 
 class Featurizer:
     """Fitted on texts with no labels."""
@@ -35,14 +40,14 @@ class Featurizer:
         self._terms = Terms.fit([texts])
 
     def features(self, texts: Sequence[str], vectors: Floats) -> Features:
-        starts = range(0, len(texts), _TEXTS_AT_ONCE)
-        parts = [normalize(self._terms.features([texts[start : start + _TEXTS_AT_ONCE]])) for start in starts]
-        return Features(self.dense(vectors), sparse.vstack(parts, "csr"))
-
-    def dense(self, vectors: Floats) -> Floats:
-        """Of length 1, with each layer counting alike."""
-        by_layer = np.split(vectors - self._centre, self._layers, axis=1)
-        return np.asarray(np.hstack([normalize(each) for each in by_layer]) / self._layers**0.5, np.float32)
+        """Each kind has length 1, with each layer counting alike. They are made in parts, to spare memory."""
+        dense, words = np.empty(vectors.shape, np.float32), []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            rows = slice(start, start + _TEXTS_AT_ONCE)
+            by_layer = np.split(vectors[rows] - self._centre, self._layers, axis=1)
+            dense[rows] = np.hstack([normalize(each) for each in by_layer]) / self._layers**0.5
+            words.append(normalize(self._terms.features([texts[rows]])))
+        return Features(dense, sparse.vstack(words, "csr"))
 
 
 def logits_of(known: Features, classes: Classes, count: int, new: Features) -> Floats:
@@ -54,8 +59,10 @@ def logits_of(known: Features, classes: Classes, count: int, new: Features) -> F
     if len(seen) < 2:
         logits[:, seen] = 0
         return logits
-    by_sense = LogisticRegression(C=2 if len(seen) == 2 else 20, class_weight="balanced", tol=1e-3, max_iter=60)
-    by_words = LinearSVC(C=0.3, class_weight="balanced", tol=0.1, dual=True, random_state=0)
+    # A yes-or-no label is a vaguer thing than one class of many, and takes a smoother model.
+    freedom = (0.5, 0.1) if len(seen) == 2 else (20, 0.3)
+    by_sense = LogisticRegression(C=freedom[0], class_weight="balanced", tol=1e-3, max_iter=60)
+    by_words = LinearSVC(C=freedom[1], class_weight="balanced", tol=0.1, dual=True, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
