@@ -20,9 +20,9 @@ RISK = 0.05
 # Of the new rows, those that each cutoff keeps.
 _SHARES = np.linspace(0.01, 1, 100)
 # The risk starts where the test is likeliest to pass. The student may misjudge its mistakes, so there are several
-# starts. Each has what to multiply the mistakes by, what part to take of the share that is then best, how many times
-# the fewest rows it must keep, and its part of the risk.
-_STARTS = ((0.5, 1, 3, 0.4), (1, 1, 1.6, 0.3), (1, 1 / 2, 1.25, 0.2), (1, 1 / 4, 1, 0.1))
+# starts. Each has what part to take of the best share, how many times the fewest rows it must keep, and its part of the
+# risk. The first is for mistakes that bunch in dialogues, where a row counts for less.
+_STARTS = ((1, 4, 0.2), (1, 1.6, 0.7), (1 / 2, 1, 0.1))
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,8 @@ def _dealt_risks(new: Scores, cutoffs: Scores, rows: float, agreement: float) ->
     A strict cutoff leaves so few rows that one slip fails it, and a loose one lets in too many mistakes.
     """
     expected = np.array([1 - new[new >= cutoff].mean() for cutoff in cutoffs])
-    risks = np.zeros(len(_SHARES))
-    for times, part, margin, weight in _STARTS:
-        best = _SHARES[np.argmax(np.sqrt(_SHARES) * (1 - agreement - times * expected))]
+    best, risks = _SHARES[np.argmax(np.sqrt(_SHARES) * (1 - agreement - expected))], np.zeros(len(_SHARES))
+    for part, margin, weight in _STARTS:
         least = margin * fewest_rows(agreement, weight * RISK) / rows
         risks[min(len(_SHARES) - 1, int(np.searchsorted(_SHARES, max(part * best, least))))] += weight * RISK
     return risks
