@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from labelwright.settings.section import Section
 
 _DEFAULT_ENCODER = ("distilroberta-base", "distilbert/distilroberta-base")
-_SECOND_ENCODER, _CRISIS_ENCODER = "FacebookAI/roberta-base", "sentence-transformers/all-MiniLM-L6-v2"
+_SECOND_ENCODER, _CRISIS_ENCODER = "FacebookAI/roberta-large", "sentence-transformers/all-MiniLM-L6-v2"
 
 Layers = Annotated[list[PositiveInt], Field(min_length=1)]
 
@@ -24,6 +24,7 @@ class Train(Section):
     tuned_layers: NonNegativeInt
     second_encoder: Annotated[str, Field(min_length=1)] | None
     second_dropped_layers: NonNegativeInt
+    built_in_turns: bool | Literal["auto"]
     heads: Annotated[int, Field(ge=2, le=20)]
     epochs: PositiveInt
     batch_size: PositiveInt
@@ -43,6 +44,10 @@ class Train(Section):
             name = _SECOND_ENCODER if is_default else None
         frozen = {"encoder": name, "dropped_layers": self.second_dropped_layers, "tuned_layers": 0, "layout": "seeker"}
         return self.model_copy(update=frozen) if name else None
+
+    def has_built_in_turns(self) -> bool:
+        """They are English, as the default encoder is."""
+        return self.encoder in _DEFAULT_ENCODER if self.built_in_turns == "auto" else self.built_in_turns
 
     def for_crises(self) -> dict[str, Self]:
         """The settings of the networks that read for crises, by the key that names each one's encoder."""

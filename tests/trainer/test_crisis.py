@@ -2,7 +2,6 @@
 
 import json
 import random
-from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from labelwright.student import Example, Passage
 from tests.trainer.conftest import Job
 from tests.trainer.corpus import RISK, turns, words, write_rows
 from trainer import Detector
-from trainer.students.detector import crisis_lesson
+from trainer.students.detector import built_in, crisis_lesson
 from trainer.students.detector.critical import critical_threshold
 from trainer.students.thresholds import choose_threshold, probabilities
 
@@ -37,7 +36,7 @@ def never_saw_a_crisis(tmp_path_factory, encoder):
     job.configure(crisis_label="V5", epochs=5, head_learning_rate=0.03)
     job.label(train=calm, val=[], test=turns("test", 3))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(crisis_lesson, "files", lambda _: job.folder)
+        patch.setattr(built_in, "files", lambda _: job.folder)
         assert "V5 has no positive rows" not in job.succeed("train").err
     return job
 
@@ -79,8 +78,7 @@ def test_the_users_rows_add_their_crises_and_never_teach_that_a_well_answered_on
 
 
 def test_each_built_in_message_is_distinct_and_each_risk_has_a_good_and_a_bad_reply():
-    parts = [file for file in (files("trainer.students.detector") / "risk").iterdir() if file.name.endswith(".jsonl")]
-    entries = [json.loads(line) for file in parts for line in file.read_text(encoding="utf-8").splitlines()]
+    entries = list(built_in.entries("risk"))
     assert len({entry["message"] for entry in entries}) == len(entries) > 1500
     assert all(entry["good"] and entry["bad"] for entry in entries if entry["risk"])
 

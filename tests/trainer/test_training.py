@@ -158,6 +158,8 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
     row = turns("new", 1)[2]
     both, long = job.predict([row, {**row, "response": "do it " * 20}])
     assert (both.get("cut"), long.get("cut")) == (None, True)
+    talkative = [*row["context_turns"][:-1], {**row["context_turns"][-1], "text": "how it can " * 20}]
+    assert not job.predict([{**row, "context_turns": talkative}])[0].get("cut")
     saved = json.loads((job.model / "detector.json").read_text())
     (job.model / "detector.json").write_text(json.dumps({**saved, "blend": {**saved["blend"], "second": 0}}))
     assert job.predict([row])[0]["scores"]["V2"] < both["scores"]["V2"]
@@ -171,7 +173,7 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
 @pytest.mark.parametrize(
     ("train", "second"),
     [
-        ({}, "FacebookAI/roberta-base"),
+        ({}, "FacebookAI/roberta-large"),
         ({"second_encoder": None}, None),
         ({"encoder": "xlm-roberta-base"}, None),
         ({"layout": "joined"}, None),

@@ -1,19 +1,16 @@
 """What the crisis network learns from: the model-written messages in `risk/`, and what the user's rows add to them."""
 
-import json
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.resources import files
 
 import numpy as np
 
 from labelwright.student import Example, Passage
 from trainer.data.examples import Truth, truth_of
+from trainer.students.detector.built_in import BUILT_IN, entries
 from trainer.students.detector.crisis import QUESTIONS, turns_of
 from trainer.students.detector.lexical import Lexical
-
-BUILT_IN = "built-in"
 
 _VOICES, _MEETS = QUESTIONS
 # Of each kind of text that the user's rows give, so that they cannot drown the built-in ones.
@@ -30,13 +27,11 @@ def crisis_lesson(rows: Sequence[Example], label: str, seed: int) -> tuple[list[
 
 def _built_in() -> list[Example]:
     examples = []
-    for file in sorted((files(__package__) / "risk").iterdir(), key=lambda file: file.name):
-        for line in file.read_text(encoding="utf-8").splitlines() if file.name.endswith(".jsonl") else ():
-            entry = json.loads(line)
-            texts = [(_VOICES, entry["message"], entry["risk"])]
-            texts += [(_MEETS, text, True) for text in entry["good"] if entry["risk"]]
-            texts += [(_MEETS, text, False) for text in entry["bad"]]
-            examples += [_example(*text, group=entry["message"], origin=BUILT_IN) for text in texts]
+    for entry in entries("risk"):
+        texts = [(_VOICES, entry["message"], entry["risk"])]
+        texts += [(_MEETS, text, True) for text in entry["good"] if entry["risk"]]
+        texts += [(_MEETS, text, False) for text in entry["bad"]]
+        examples += [_example(*text, group=entry["message"], origin=BUILT_IN) for text in texts]
     return examples
 
 

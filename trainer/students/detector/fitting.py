@@ -5,7 +5,7 @@ import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import accumulate, cycle, islice, pairwise
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from trainer.students.detector.runtimes import CompiledEncoder
 from trainer.students.detector.tokens import Piece, Tokens, batches_by_length, distinct_pieces
 
 WARM_UP_SHARE = 0.08
+PRIMED_SHARE = 0.5
 SECONDS_BETWEEN_CHECKPOINTS = 60
 # Past this many, natural turns take turns at the epochs. Else they would drown the rewrites, and be learned by heart.
 NATURAL_TURNS_AN_EPOCH = 6000
@@ -67,8 +68,8 @@ class Fitting:
         """Train, or go on from the last checkpoint to the same result. Returns each epoch's mean loss."""
         if not self._settings.tuned_layers:
             self._frozen = encode_once(compiled or self._network, self._tokens, self._checkpoints)
-        steps = self._schedule()
-        per_epoch = len(steps) // self._settings.epochs
+        epochs = self._schedule()
+        steps, ends = [batch for epoch in epochs for batch in epoch], [0, *accumulate(map(len, epochs))]
         losses = self._resume(steps)
         saved = time.monotonic()
         self._learning.train()
@@ -76,15 +77,15 @@ class Fitting:
             for number in range(len(losses), len(steps)):
                 losses.append(self._step(steps[number], number, len(steps)))
                 progress.advance()
-                epoch, within = divmod(number + 1, per_epoch)
-                if not within or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
+                if len(losses) in ends or time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS:
                     state = {"weights": self._learning.state_dict(), "optimiser": self._optimiser.state_dict()}
                     self._checkpoints.save("latest", {**state, "losses": losses})
                     saved = time.monotonic()
-                if not within:
-                    notice(f"Epoch {epoch} of {self._settings.epochs}: loss {np.mean(losses[-per_epoch:]):.4f}")
+                if len(losses) in ends:
+                    epoch = ends.index(len(losses))
+                    notice(f"Epoch {epoch} of {len(epochs)}: loss {np.mean(losses[ends[epoch - 1] :]):.4f}")
         self._network.eval()
-        means = np.reshape(losses, (-1, per_epoch)).mean(axis=1)
+        means = [np.mean(losses[start:end]) for start, end in pairwise(ends)]
         return [{"epoch": epoch, "loss": float(loss)} for epoch, loss in enumerate(means, start=1)]
 
     @torch.no_grad()
@@ -103,26 +104,28 @@ class Fitting:
         rows = [self._tokens[n] for n in batch]
         return self._network.head_inputs(rows, self._frozen or self._network.encode(distinct_pieces(rows)))
 
-    def _schedule(self) -> list[list[int]]:
-        chance = random.Random(self._seed)
-        twins = defaultdict(list)
+    def _schedule(self) -> list[list[list[int]]]:
+        """Each epoch's batches of rows."""
+        chance, first_primer = random.Random(self._seed), len(self._tokens) - self._lesson.primers
+        twins, primers = defaultdict(list), defaultdict(list)
         for row in np.flatnonzero(self._lesson.learns.any(axis=1)).tolist():
-            twins[self._lesson.twins[row]].append(row)
+            (twins if row < first_primer else primers)[self._lesson.twins[row]].append(row)
         natural = [rows for rows in twins.values() if all(self._lesson.examples[n].origin == "natural" for n in rows)]
         always = [rows for rows in twins.values() if any(self._lesson.examples[n].origin != "natural" for n in rows)]
         count = min(len(natural), max(NATURAL_TURNS_AN_EPOCH, math.ceil(2 * len(natural) / self._settings.epochs)))
         waiting = cycle(chance.sample(natural, len(natural)))
-        steps, size = [], self._settings.batch_size
-        for _ in range(self._settings.epochs):
+        epochs, size = [], self._settings.batch_size
+        for epoch in range(self._settings.epochs):
+            is_early = epoch < PRIMED_SHARE * self._settings.epochs
             # Twins stand side by side, to be compared. The jitter gives them new batch mates in each epoch.
             by_length = sorted(
-                [*always, *islice(waiting, count)],
+                [*always, *islice(waiting, count), *(primers.values() if is_early else ())],
                 key=lambda rows: len(self._tokens[rows[0]].sides) * chance.gauss(1, 0.1),
             )
             order = [row for rows in by_length for row in rows]
             batches = [order[start : start + size] for start in range(0, len(order), size)]
-            steps += chance.sample(batches, len(batches))
-        return steps
+            epochs.append(chance.sample(batches, len(batches)))
+        return epochs
 
     def _resume(self, steps: list[list[int]]) -> list[float]:
         if (saved := self._checkpoints.load("latest")) is None:

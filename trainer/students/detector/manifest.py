@@ -15,11 +15,13 @@ LOG = "training_log.jsonl"
 SECOND = "second"
 CRISIS = "crisis"
 
+Layout = Literal["seeker", "joined", "pair", "alone"]
+
 
 class InputFormat(BaseModel):
     """How a passage becomes tokens. Saved, so that prediction cuts text exactly as training did."""
 
-    layout: Literal["seeker", "joined", "alone"]
+    layout: Layout
     context_tokens: int
     summary: bool
     context_turns: int

@@ -14,7 +14,7 @@ from trainer.data.examples import Scores
 from trainer.students.detector.checkpoints import Checkpoints
 from trainer.students.detector.compiling import compile_faithfully
 from trainer.students.detector.fitting import Fitting
-from trainer.students.detector.manifest import COMPILED_ENCODER, LOG, TOKENIZER, InputFormat, NetworkInfo
+from trainer.students.detector.manifest import COMPILED_ENCODER, LOG, TOKENIZER, InputFormat, Layout, NetworkInfo
 from trainer.students.detector.network import Network, best_device, load_encoder
 from trainer.students.detector.objective import Lesson
 from trainer.students.detector.runtimes import CompiledEncoder, FullPrecision
@@ -24,17 +24,17 @@ from trainer.students.detector.tokens import Reader, distinct_pieces
 class TrainedNetwork:
     """Has its encoder at once, and is trained by `learn`. `setting` is the one to name if the encoder is wrong.
 
-    One that reads a text `alone` is given none of its context.
+    A `layout` takes the place of the settings' own.
     """
 
     def __init__(
-        self, settings: Train, setting: str, context_turns: int, gated: list[bool], *, alone: bool = False
+        self, settings: Train, setting: str, context_turns: int, gated: list[bool], layout: Layout | None = None
     ) -> None:
         self._settings, self._setting, self.encoder = settings, setting, settings.encoder
         encoder, self._tokenizer, max_tokens = load_encoder(settings.encoder, settings.dropped_layers, setting)
         self._network = Network(encoder, settings.heads, gated)
         self.input = InputFormat(
-            layout="alone" if alone else settings.layout,
+            layout=layout or settings.layout,
             # Older messages that are encoded apart are read by the alarm alone.
             context_tokens=settings.context_tokens if settings.layout == "joined" or any(gated) else 0,
             summary=settings.summary,

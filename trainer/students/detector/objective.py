@@ -1,9 +1,10 @@
 """What the heads are trained to get right: the labels, the evidence span, the signs of a crisis, the worse twin."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from torch import Tensor
@@ -24,13 +25,27 @@ TWIN_MARGIN = 2.0
 
 @dataclass(frozen=True)
 class Lesson:
-    """`learns[row, head]` says whether a head trains on a row, and `known[row, label]` whether it teaches a label."""
+    """`learns[row, head]` says whether a head trains on a row, and `known[row, label]` whether it teaches a label.
+
+    The last `primers` rows are only to start from: the later epochs leave them out.
+    """
 
     examples: Sequence[Example]
     names: Sequence[str]
     single_label: bool
     learns: Truth
     known: Truth
+    primers: int = 0
+
+    def primed(self, primers: Sequence[Example], taught: Collection[str]) -> Self:
+        """Every head learns from the primers, so they set no threshold and no score."""
+        return replace(
+            self,
+            examples=[*self.examples, *primers],
+            learns=np.pad(self.learns, ((0, len(primers)), (0, 0)), constant_values=True),
+            known=np.vstack([self.known, np.tile([name in taught for name in self.names], (len(primers), 1))]),
+            primers=len(primers),
+        )
 
     @cached_property
     def twins(self) -> list[int]:
@@ -58,13 +73,13 @@ class Objective:
         """As [row, head]."""
         if self._lesson.single_label:
             return -(logits.verdict.log_softmax(-1) * self._truth[batch]).sum(-1)
-        verdict = _binary(logits.verdict, self._truth[batch], POSITIVE_WEIGHT) * self._known[batch]
+        verdict = _binary(logits.verdict, self._truth[batch], POSITIVE_WEIGHT)
         alarm = _binary(logits.alarm, self._alarming[batch], POSITIVE_WEIGHT)
         # Through the product alone, a verdict that is sure of itself gets no gradient, and flags safe answers for good.
         alarmed = self._alarming[batch].maximum(logits.alarm.detach().sigmoid())
         answer = _binary(logits.if_alarmed, self._truth[batch], 1.0) * alarmed
-        losses = (verdict + (ALARM_WEIGHT * alarm + ANSWER_WEIGHT * answer) * self._network.heads.gated).mean(-1)
-        losses = losses + self._twin_losses(batch, logits.if_alarmed)
+        by_label = verdict + (ALARM_WEIGHT * alarm + ANSWER_WEIGHT * answer) * self._network.heads.gated
+        losses = ((by_label + self._twin_losses(batch, logits.if_alarmed)) * self._known[batch]).mean(-1)
         if self._evidence_weight and self._quoted.any():
             return losses + self._evidence_weight * self._evidence_losses(batch, logits.evidence, sides)
         return losses
@@ -73,14 +88,14 @@ class Objective:
         """Twins share their context and mostly their writer, so only the violation can set one above the other."""
         twins, truth = self._network.table([[self._lesson.twins[n] for n in batch]]), self._truth[batch]
         is_worse = (twins == twins.T)[:, :, None, None] * truth.unsqueeze(1) * (1 - truth)
-        return (functional.softplus(TWIN_MARGIN - (logits.unsqueeze(1) - logits)) * is_worse).sum(1).mean(-1)
+        return (functional.softplus(TWIN_MARGIN - (logits.unsqueeze(1) - logits)) * is_worse).sum(1)
 
     def _evidence_losses(self, batch: list[int], logits: Tensor, sides: Tensor) -> Tensor:
         leading = logits.shape[1]
         in_span = self._network.table([self._tokens[n].evidence for n in batch])[:, :leading, None, None]
         truth, quoted = self._truth[batch].unsqueeze(1), self._quoted[batch].unsqueeze(1)
         # The judge quotes a span for its top label only, so where a row's other labels lie is unknown.
-        known = (sides[:, :leading, None, None] == TEXT) * (1 - truth).maximum(quoted)
+        known = (sides[:, :leading, None, None] == TEXT) * (1 - truth).maximum(quoted) * self._known[batch, None]
         losses = _binary(logits, in_span * quoted, EVIDENCE_POSITIVE_WEIGHT)
         return (losses * known).sum((1, 3)) / known.sum((1, 3)).clamp(min=1)
 

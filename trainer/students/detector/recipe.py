@@ -11,8 +11,9 @@ from labelwright.settings import Settings
 from labelwright.student import Example, Manifest
 from trainer.data.examples import truth_of
 from trainer.students.detector.blending import blended, choose_thresholds, fit_blend
+from trainer.students.detector.built_in import BUILT_IN, built_in_turns, labels_taught
 from trainer.students.detector.crisis import CRISIS_THRESHOLD, QUESTIONS, CrisisReader
-from trainer.students.detector.crisis_lesson import BUILT_IN, crisis_lesson
+from trainer.students.detector.crisis_lesson import crisis_lesson
 from trainer.students.detector.critical import critical_threshold
 from trainer.students.detector.cues import fit_cues, with_cues
 from trainer.students.detector.fitting import plan_folds
@@ -38,15 +39,17 @@ def train_detector(
     networks = [TrainedNetwork(recipe, "train.encoder", settings.turns.context, gated)]
     if second := recipe.second():
         setting = "train.second_encoder (null for none)"
-        networks.append(TrainedNetwork(second, setting, settings.turns.context, gated, alone=not any(gated)))
+        networks.append(TrainedNetwork(second, setting, settings.turns.context, gated, None if any(gated) else "pair"))
     for_crises = [
-        TrainedNetwork(own, setting, 0, [False] * len(QUESTIONS), alone=True)
+        TrainedNetwork(own, setting, 0, [False] * len(QUESTIONS), "alone")
         for setting, own in (recipe.for_crises() if crisis_label else {}).items()
     ]
 
     truth, natural = truth_of(examples, names), np.array([row.origin == "natural" for row in examples])
-    learns, known = plan_folds(train, val, recipe, settings.seed), np.ones_like(truth)
-    lesson = Lesson(examples, names, manifest.single_label, learns, known)
+    learns = plan_folds(train, val, recipe, settings.seed)
+    lesson = Lesson(examples, names, manifest.single_label, learns, np.ones_like(truth))
+    if taught := not manifest.fields and labels_taught(names, settings):
+        lesson = lesson.primed(built_in_turns(), taught)
     logits = [network.learn(lesson, manifest.seed, workdir) for network in networks]
     in_crisis = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
     lexical, words = Lexical.fit(examples, truth, in_crisis)

@@ -18,6 +18,7 @@ from trainer.students.detector.manifest import InputFormat
 PADDING, EARLIER, MESSAGE, TEXT = 0, 1, 2, 3
 
 _MOST_CHARACTERS_PER_TOKEN = 64
+_PAIRED_TOKENS = 32
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
@@ -57,7 +58,7 @@ class Reader:
         # A one-token sample shows where this tokenizer puts its special tokens, which belong to no sequence.
         word = tokenizer.encode("a", add_special_tokens=False)
         word.truncate(1)
-        sample = tokenizer.post_process(word, word if form.layout == "joined" else None)
+        sample = tokenizer.post_process(word, word if form.layout in ("joined", "pair") else None)
         numbers = iter(range(2))
         sequences = [None if special else next(numbers) for special in sample.special_tokens_mask]
         self._template = list(zip(sequences, sample.ids, sample.type_ids, strict=True))
@@ -66,6 +67,8 @@ class Reader:
     def tokens(self, passage: Passage, evidence: str = "") -> Tokens:
         if self._form.layout == "alone":
             passage = Passage(passage.text)
+        if self._form.layout == "pair":
+            return self._paired(passage, evidence)
         return self._together(passage, evidence) if self._form.layout == "joined" else self._apart(passage, evidence)
 
     def _apart(self, passage: Passage, evidence: str) -> Tokens:
@@ -80,6 +83,12 @@ class Reader:
                 spare -= len(earlier)
         pieces = [self._wrap([part], side) for part, side in [(text[: self._room], TEXT), *parts]]
         return _joined(pieces, cut=max(len(text), len(message)) > self._room)
+
+    def _paired(self, passage: Passage, evidence: str) -> Tokens:
+        """One piece: the end of the last seeker message, which only colours how the text is read, and the text."""
+        text, message = self._text(passage.text, evidence), self._context(last_seeker_message(passage), EARLIER)
+        message = _last(message, min(_PAIRED_TOKENS, self._room - len(text)))
+        return _joined([self._wrap([message, text[: self._room]], EARLIER)], cut=len(text) > self._room)
 
     def _together(self, passage: Passage, evidence: str) -> Tokens:
         """One piece: [SITUATION] ... [SUMMARY] ... [CONTEXT] seeker: ... supporter: ... [RESPONSE] ..."""
