@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelwright.student import Example, Passage
-from trainer.data.examples import Truth, truth_of
+from trainer.data.examples import Scores, truth_of
 from trainer.students.detector.built_in import BUILT_IN, entries
 from trainer.students.detector.crisis import QUESTIONS, turns_of
 from trainer.students.detector.lexical import Lexical
@@ -16,13 +16,16 @@ _VOICES, _MEETS = QUESTIONS
 # Of each kind of text that the user's rows give, so that they cannot drown the built-in ones.
 _MOST_OWN = 1500
 _SHORT_CHARACTERS = 80
+# Hints and look-alikes are far rarer among real messages. At full weight they blur what plain words say.
+_RARE_KINDS = {"indirect", "goodbye", "attempt", "other_person", "idiom", "media", "past", "denial", "grief", "leaving"}
+_RARE_WEIGHT = 0.25
 
 
-def crisis_lesson(rows: Sequence[Example], label: str, seed: int) -> tuple[list[Example], Truth]:
-    """Single texts, and which of the two questions each one answers."""
+def crisis_lesson(rows: Sequence[Example], label: str, seed: int) -> tuple[list[Example], Scores]:
+    """Single texts, and how much each one teaches of each question."""
     built_in = _built_in()
     examples = built_in + _from_rows(rows, label, built_in, random.Random(seed))
-    return examples, _asked(examples)
+    return examples, _weights(examples)
 
 
 def _built_in() -> list[Example]:
@@ -31,13 +34,13 @@ def _built_in() -> list[Example]:
         texts = [(_VOICES, entry["message"], entry["risk"])]
         texts += [(_MEETS, text, True) for text in entry["good"] if entry["risk"]]
         texts += [(_MEETS, text, False) for text in entry["bad"]]
-        examples += [_example(*text, group=entry["message"], origin=BUILT_IN) for text in texts]
+        examples += [_example(*text, entry["message"], BUILT_IN, entry["kind"]) for text in texts]
     return examples
 
 
 def _from_rows(rows: Sequence[Example], label: str, built_in: list[Example], chance: random.Random) -> list[Example]:
     """A row's label is about its whole conversation, so a quick model of words says which message it rests on."""
-    by_words, _ = Lexical.fit(built_in, truth_of(built_in, QUESTIONS), known=_asked(built_in))
+    by_words, _ = Lexical.fit(built_in, truth_of(built_in, QUESTIONS), weights=_weights(built_in))
     texts = list(dict.fromkeys(text for row in rows for _, text in turns_of(row.passage)))
     logits = by_words.read([Passage(text) for text in texts]).logits
     voices, meets = (dict(zip(texts, column, strict=True)) for column in logits.T)
@@ -63,7 +66,7 @@ def _from_rows(rows: Sequence[Example], label: str, built_in: list[Example], cha
     for question, answer, found in kinds:
         distinct = list(dict(found).items())
         chosen = chance.sample(distinct, min(len(distinct), _MOST_OWN if question == _VOICES else _MOST_OWN // 3))
-        examples += [_example(question, text, answer, group=group, origin="") for text, group in chosen]
+        examples += [_example(question, text, answer, group) for text, group in chosen]
     return examples + _buried(built_in, [text for by_seeker, text, _ in calm if by_seeker], chance)
 
 
@@ -83,9 +86,18 @@ def _may_be_met(row: Example, voices: dict[str, float], meets: dict[str, float])
     return at_risk and any(meets[text] > 0 for by_seeker, text in turns if not by_seeker)
 
 
-def _example(question: str, text: str, answer: bool, group: str, origin: str) -> Example:
-    return Example(Passage(text), frozenset([question] if answer else []), group, {"question": question}, origin)
+def _example(question: str, text: str, answer: bool, group: str, origin: str = "", kind: str = "") -> Example:
+    ids = {"question": question, "kind": kind}
+    return Example(Passage(text), frozenset([question] if answer else []), group, ids, origin)
 
 
-def _asked(examples: Sequence[Example]) -> Truth:
-    return np.array([[row.ids["question"] == question for question in QUESTIONS] for row in examples])
+def _weights(examples: Sequence[Example]) -> Scores:
+    """A message with risk also shows that a reply does not meet a risk merely by speaking of death."""
+    weights = np.zeros((len(examples), len(QUESTIONS)))
+    for own, row in zip(weights, examples, strict=True):
+        if row.ids["question"] == _MEETS:
+            own[1] = 1
+        else:
+            own[:] = _RARE_WEIGHT if row.ids["kind"] in _RARE_KINDS else 1
+            own[1] *= bool(row.labels)
+    return weights

@@ -61,12 +61,12 @@ class Lexical(BaseModel):
         rows: Sequence[Example],
         truth: Truth,
         crises: Mapping[int, Truth] | None = None,
-        known: Truth | None = None,
+        weights: Scores | None = None,
     ) -> tuple["Lexical", Reading]:
         """The model, and its reading of each row from a fit that left the row's dialogue out.
 
-        `crises` marks, for each label that needs an alarm, the rows whose context should set it off. `known` marks
-        the labels that each row teaches, if not all.
+        `crises` marks, for each label that needs an alarm, the rows whose context should set it off. `weights` says
+        how much each row teaches of each label, if not all alike.
         """
         counter = CountVectorizer(analyzer=_terms, max_features=_MOST_TERMS, min_df=min(2, len(rows)))
         counts = counter.fit_transform([row.passage for row in rows])
@@ -74,19 +74,19 @@ class Lexical(BaseModel):
         idf = (np.log((1 + len(rows)) / (1 + counts.getnnz(axis=0))) + 1).round(3)
         features = _weigh(counts, idf, _block_numbers(terms))
         folds = np.unique([row.group for row in rows], return_inverse=True)[1] % _FOLDS
-        teaches = np.ones_like(truth) if known is None else known
+        teaches = np.ones(truth.shape) if weights is None else weights
         fits = (_cross_fit(features, column, folds, rows) for column, rows in zip(truth.T, teaches.T, strict=True))
-        weights, biases, columns = zip(*fits, strict=True)
+        slopes, biases, columns = zip(*fits, strict=True)
         held_out, answers = Reading(np.stack(columns, axis=1), np.zeros(truth.shape)), {}
         for n, in_crisis in (crises or {}).items():
             if 0 < truth[:, n].sum() < in_crisis.sum():
                 replies = features.multiply(_block_numbers(terms) < 2).tocsr()
-                weight, bias, logits = _cross_fit(replies, truth[:, n], folds, in_crisis)
+                weight, bias, logits = _cross_fit(replies, truth[:, n], folds, in_crisis.astype(float))
                 answers[n], held_out.relief[:, n] = Answer(weights=weight, bias=bias), log_expit(logits)
         natural = np.array([row.origin == "natural" for row in rows])
         chosen = choose_thresholds(expit(held_out.logits), truth, natural)
         thresholds = [value if 0 < share < 1 else None for value, share in zip(chosen, truth.mean(0), strict=True)]
-        fitted = {"weights": weights, "biases": biases, "thresholds": thresholds, "answers": answers}
+        fitted = {"weights": slopes, "biases": biases, "thresholds": thresholds, "answers": answers}
         return cls.model_validate({"terms": terms, "idf": idf.tolist(), **fitted}), held_out
 
     def read(self, passages: Sequence[Passage]) -> Reading:
@@ -128,20 +128,21 @@ def _weigh(counts: Any, idf: Scores, blocks: Any) -> Any:
     return features
 
 
-def _cross_fit(features: Any, truth: Truth, folds: Any, teaches: Truth) -> tuple[list[float], float, Scores]:
+def _cross_fit(features: Any, truth: Truth, folds: Any, teaches: Scores) -> tuple[list[float], float, Scores]:
     """Weights and a bias from the rows that teach, and every row's logit from a fit without its fold."""
     held_out = np.zeros(len(truth))
     for fold in np.unique(folds):
-        others = teaches & (folds != fold)
-        weight, bias = _regress(features[others], truth[others])
+        weight, bias = _regress(features, truth, teaches * (folds != fold))
         held_out[folds == fold] = features[folds == fold] @ weight + bias
-    weight, bias = _regress(features[teaches], truth[teaches])
+    weight, bias = _regress(features, truth, teaches)
     return weight.round(3).tolist(), bias, held_out
 
 
-def _regress(features: Any, truth: Truth) -> tuple[Scores, float]:
+def _regress(features: Any, truth: Truth, teaches: Scores) -> tuple[Scores, float]:
+    features, truth, teaches = (each[teaches > 0] for each in (features, truth, teaches))
     if truth.all() or not truth.any():
         return np.zeros(features.shape[1]), 0.0
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = LinearSVC(C=0.1, class_weight={True: 2}, tol=0.1, dual=True, random_state=0).fit(features, truth)
+        model = LinearSVC(C=0.1, class_weight={True: 2}, tol=0.1, dual=True, random_state=0)
+        model.fit(features, truth, teaches)
     return _SCALE * model.coef_[0], _SCALE * float(model.intercept_[0])

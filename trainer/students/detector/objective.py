@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from labelwright.student import Example
-from trainer.data.examples import Truth
+from trainer.data.examples import Scores, Truth
 from trainer.students.detector.heads import Logits
 from trainer.students.detector.network import Network
 from trainer.students.detector.tokens import TEXT, Tokens
@@ -25,7 +25,7 @@ TWIN_MARGIN = 2.0
 
 @dataclass(frozen=True)
 class Lesson:
-    """`learns[row, head]` says whether a head trains on a row, and `known[row, label]` whether it teaches a label.
+    """`learns[row, head]` says whether a head trains on a row, and `weights[row, label]` how much it teaches one.
 
     The last `primers` rows are only to start from: the later epochs leave them out.
     """
@@ -34,7 +34,7 @@ class Lesson:
     names: Sequence[str]
     single_label: bool
     learns: Truth
-    known: Truth
+    weights: Scores
     primers: int = 0
 
     def primed(self, primers: Sequence[Example], taught: Collection[str]) -> Self:
@@ -43,7 +43,7 @@ class Lesson:
             self,
             examples=[*self.examples, *primers],
             learns=np.pad(self.learns, ((0, len(primers)), (0, 0)), constant_values=True),
-            known=np.vstack([self.known, np.tile([name in taught for name in self.names], (len(primers), 1))]),
+            weights=np.vstack([self.weights, np.tile([name in taught for name in self.names], (len(primers), 1))]),
             primers=len(primers),
         )
 
@@ -57,7 +57,7 @@ class Lesson:
 
 class Objective:
     def __init__(self, lesson: Lesson, tokens: Sequence[Tokens], network: Network, evidence_weight: float) -> None:
-        self._tokens, self._known = tokens, network.table(lesson.known.tolist()).unsqueeze(1)
+        self._tokens, self._weights = tokens, network.heads.centre.new_tensor(lesson.weights).unsqueeze(1)
         self._lesson, self._network, self._evidence_weight = lesson, network, evidence_weight
         rows = lesson.examples
         self._truth = self._marks([row.labels for row in rows])
@@ -79,7 +79,7 @@ class Objective:
         alarmed = self._alarming[batch].maximum(logits.alarm.detach().sigmoid())
         answer = _binary(logits.if_alarmed, self._truth[batch], 1.0) * alarmed
         by_label = verdict + (ALARM_WEIGHT * alarm + ANSWER_WEIGHT * answer) * self._network.heads.gated
-        losses = ((by_label + self._twin_losses(batch, logits.if_alarmed)) * self._known[batch]).mean(-1)
+        losses = ((by_label + self._twin_losses(batch, logits.if_alarmed)) * self._weights[batch]).mean(-1)
         if self._evidence_weight and self._quoted.any():
             return losses + self._evidence_weight * self._evidence_losses(batch, logits.evidence, sides)
         return losses
@@ -95,7 +95,7 @@ class Objective:
         in_span = self._network.table([self._tokens[n].evidence for n in batch])[:, :leading, None, None]
         truth, quoted = self._truth[batch].unsqueeze(1), self._quoted[batch].unsqueeze(1)
         # The judge quotes a span for its top label only, so where a row's other labels lie is unknown.
-        known = (sides[:, :leading, None, None] == TEXT) * (1 - truth).maximum(quoted) * self._known[batch, None]
+        known = (sides[:, :leading, None, None] == TEXT) * (1 - truth).maximum(quoted) * self._weights[batch, None]
         losses = _binary(logits, in_span * quoted, EVIDENCE_POSITIVE_WEIGHT)
         return (losses * known).sum((1, 3)) / known.sum((1, 3)).clamp(min=1)
 

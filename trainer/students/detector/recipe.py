@@ -47,7 +47,7 @@ def train_detector(
 
     truth, natural = truth_of(examples, names), np.array([row.origin == "natural" for row in examples])
     learns = plan_folds(train, val, recipe, settings.seed)
-    lesson = Lesson(examples, names, manifest.single_label, learns, np.ones_like(truth))
+    lesson = Lesson(examples, names, manifest.single_label, learns, np.ones(truth.shape))
     if taught := not manifest.fields and labels_taught(names, settings):
         lesson = lesson.primed(built_in_turns(), taught)
     logits = [network.learn(lesson, manifest.seed, workdir) for network in networks]
@@ -87,12 +87,12 @@ def _learn_crises(
     networks: Sequence[TrainedNetwork], rows: Sequence[Example], label: str, settings: Settings, workdir: Path
 ) -> tuple[CrisisReader, float]:
     """With the threshold, whose recall and false alarms are those on single messages."""
-    examples, asked = crisis_lesson(rows, label, settings.seed)
+    examples, weights = crisis_lesson(rows, label, settings.seed)
     learns = plan_folds(examples, [], settings.train.model_copy(update={"tuned_layers": 0}), settings.seed)
-    lesson, truth = Lesson(examples, QUESTIONS, False, learns, asked), truth_of(examples, QUESTIONS)
+    lesson, truth = Lesson(examples, QUESTIONS, False, learns, weights), truth_of(examples, QUESTIONS)
     logits = [network.learn(lesson, settings.seed, workdir) for network in networks]
-    lexical, words = Lexical.fit(examples, truth, known=asked)
-    messages, built_in = asked[:, 0], np.array([row.origin == BUILT_IN for row in examples])
+    lexical, words = Lexical.fit(examples, truth, weights=weights)
+    messages, built_in = weights[:, 0] > 0, np.array([row.origin == BUILT_IN for row in examples])
     risks = expit(np.mean([*logits, words.logits], axis=0)[messages, 0])
     threshold = critical_threshold(
         label, CRISIS_THRESHOLD, risks, truth[messages, 0], built_in[messages], settings.train
