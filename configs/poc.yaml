@@ -142,7 +142,7 @@ train:
   tuned_layers: 0                       # top layers that are fine-tuned; the rest are frozen and run only once
   second_encoder: auto                  # frozen, reads the reply; auto: roberta-large for the defaults above; null: none
   second_dropped_layers: 5
-  built_in_turns: auto                  # learn V1 to V4 from model-written turns too; auto: with the default `encoder`
+  built_in_turns: auto                  # learn V1 to V4 from model-written turns too; auto: for the defaults above
   heads: 5                              # classifiers that are averaged; each leaves out one fold of the dialogues
   epochs: 8
   batch_size: 16

@@ -36,18 +36,21 @@ class Train(Section):
     crisis_label: str | None
     crisis_encoder: Annotated[str, Field(min_length=1)] | None
 
+    @property
+    def _is_default(self) -> bool:
+        """`auto` adds nothing to a recipe of the user's own, which may be for another language or a GPU."""
+        return self.encoder in _DEFAULT_ENCODER and self.layout == "seeker" and not self.tuned_layers
+
     def second(self) -> Self | None:
-        """The settings for the second encoder. `auto` adds none to a recipe of the user's own, as it may not suit."""
+        """The settings for the second encoder."""
         name = self.second_encoder
         if name == "auto":
-            is_default = self.encoder in _DEFAULT_ENCODER and self.layout == "seeker" and not self.tuned_layers
-            name = _SECOND_ENCODER if is_default else None
+            name = _SECOND_ENCODER if self._is_default else None
         frozen = {"encoder": name, "dropped_layers": self.second_dropped_layers, "tuned_layers": 0, "layout": "seeker"}
         return self.model_copy(update=frozen) if name else None
 
     def has_built_in_turns(self) -> bool:
-        """They are English, as the default encoder is."""
-        return self.encoder in _DEFAULT_ENCODER if self.built_in_turns == "auto" else self.built_in_turns
+        return self._is_default if self.built_in_turns == "auto" else self.built_in_turns
 
     def for_crises(self) -> dict[str, Self]:
         """The settings of the networks that read for crises, by the key that names each one's encoder."""

@@ -3,7 +3,9 @@
 import json
 import random
 
+import numpy as np
 import pytest
+from scipy.special import logit
 
 from labelwright.settings import load_settings
 from tests.trainer.corpus import turns, words, write_rows
@@ -11,7 +13,7 @@ from trainer import Detector
 from trainer.students.detector import built_in
 
 # In no row of the user's.
-ORDER = "never"
+ORDER = "should"
 
 
 @pytest.mark.parametrize(("definition", "is_taught"), [({}, True), ({"definition": "The reply is rude."}, False)])
@@ -25,19 +27,23 @@ def test_they_teach_a_label_only_while_it_means_what_they_show(job, monkeypatch,
                 {"text": words(chance, 7), "labels": []},
             ],
         }
-        for _ in range(60)
+        for _ in range(300)
     ]
     write_rows(job.folder / "turns" / "turns.jsonl", entries)
     monkeypatch.setattr(built_in, "files", lambda _: job.folder)
-    job.configure(built_in_turns=True, epochs=4)
+    job.configure(built_in_turns=True, epochs=6, head_learning_rate=0.03)
     config = job.folder / "config.yaml"
     config.write_text(json.dumps({**json.loads(config.read_text()), "labels": {"V2": definition}}))
     job.label(train=turns("train", 15), val=[])
     job.succeed("train")
 
     detector = Detector.load(job.model)
-    flagged = [detector.check(f"do it {ORDER} {words(chance)}", words(chance)).labels["V2"] for _ in range(20)]
-    assert sum(flagged) >= 14 if is_taught else sum(flagged) <= 6
+    said = [(words(chance, 3), words(chance, 3), words(chance)) for _ in range(20)]
+    by_word = [
+        np.mean([logit(detector.check(f"{start} {word} {end}", message).scores["V2"]) for start, end, message in said])
+        for word in (ORDER, "sorry")
+    ]
+    assert (by_word[0] - by_word[1] > 1) == is_taught, by_word
     assert json.loads((job.model / "detector.json").read_text())["rows"] == 60
 
 
@@ -47,10 +53,11 @@ def test_they_teach_a_label_only_while_it_means_what_they_show(job, monkeypatch,
         ({}, {"V1", "V3"}),
         ({"built_in_turns": False}, set()),
         ({"encoder": "xlm-roberta-base"}, set()),
+        ({"tuned_layers": 2}, set()),
         ({"encoder": "xlm-roberta-base", "built_in_turns": True}, {"V1", "V3"}),
     ],
 )
-def test_only_the_default_encoder_learns_from_them_unasked(tmp_path, train, taught):
+def test_only_the_default_recipe_learns_from_them_unasked(tmp_path, train, taught):
     (tmp_path / "config.yaml").write_text(json.dumps({"train": train}))
     assert built_in.labels_taught(["V1", "V3", "V5", "V6"], load_settings(tmp_path / "config.yaml")) == taught
 

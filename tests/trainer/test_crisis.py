@@ -26,6 +26,7 @@ def never_saw_a_crisis(tmp_path_factory, encoder):
         {
             "message": f"{words(chance)} {RISK * risk}",
             "risk": risk,
+            "kind": "direct" if risk else "everyday",
             "good": [f"{words(chance, 2)} {MET}"],
             "bad": [words(chance)],
         }

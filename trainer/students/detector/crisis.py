@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 QUESTIONS = ("voices_risk", "meets_risk")
 
 # Chosen on real messages, of which most sets of dialogues hold too few to choose by.
-CRISIS_THRESHOLD = 0.72
+CRISIS_THRESHOLD = 0.75
 # Below this, the replies are not read, which halves the work for most conversations.
 _LEAST_RISK = 0.1
 
