@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper
 from torch import Tensor, nn
 
 from labelwright.errors import InputError
 
 _ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
 _FUSED = "com.microsoft"
+# A copy of a whole multilingual vocabulary's vectors would take 770 MB.
+_ROWS_AT_ONCE = 4096
 
 
 def require_compilable(encoder: Any, name: str) -> None:
@@ -35,12 +37,8 @@ def compile_encoder(encoder: Any, layers: Sequence[int], sample: Sequence[Sequen
     graph.nodes.append(helper.make_node("Concat", [states[n] for n in layers], ["states"], axis=2))
     ids = helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "tokens"])
     output = helper.make_tensor_value_info("states", TensorProto.FLOAT, [1, "tokens", None])
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "encoder", [ids], [output], graph.weights),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
-        ir_version=8,
-    )
-    return bytes(model.SerializeToString())
+    graph.model.graph.MergeFrom(helper.make_graph(graph.nodes, "encoder", [ids], [output]))
+    return bytes(graph.model.SerializeToString())
 
 
 def _input_ranges(encoder: Any, sample: Sequence[Sequence[int]]) -> dict[nn.Module, Tensor]:
@@ -66,7 +64,9 @@ class _Graph:
     def __init__(self, ranges: dict[nn.Module, Tensor]) -> None:
         self._ranges = ranges
         self.nodes: list[Any] = []
-        self.weights: list[Any] = []
+        # The weights go straight into it, since each of ONNX's helpers would copy them.
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
+        self.model = helper.make_model(GraphProto(), opset_imports=opsets, ir_version=8)
 
     def embed(self, embeddings: Any) -> str:
         table, scales = _rounded(embeddings.word_embeddings.weight, 127)
@@ -121,11 +121,16 @@ class _Graph:
         return str(self.nodes[-1].output[0])
 
     def _store(self, value: Tensor) -> str:
-        self.weights.append(numpy_helper.from_array(np.asarray(value.detach()), f"weight{len(self.weights)}"))
-        return str(self.weights[-1].name)
+        weights, array = self.model.graph.initializer, np.asarray(value.detach())
+        name, kind = f"weight{len(weights)}", helper.np_dtype_to_tensor_dtype(array.dtype)
+        weights.add(name=name, data_type=kind, dims=array.shape, raw_data=array.tobytes())
+        return name
 
 
 def _rounded(weight: Tensor, most: int) -> tuple[Tensor, Tensor]:
     """Whole numbers up to `most`, and each row's scale."""
-    scales = weight.abs().amax(1).clamp(min=1e-12) / most
-    return (weight / scales[:, None]).round_().to(torch.int8), scales
+    scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp(min=1e-12) / most
+    whole = torch.empty(weight.shape, dtype=torch.int8)
+    for rows in (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(weight), _ROWS_AT_ONCE)):
+        whole[rows] = (weight[rows] / scales[rows, None]).round_()
+    return whole, scales

@@ -64,7 +64,19 @@ class UntrainedNetwork:
         sample = self._reader.tokens(*(spread(side, _RANGE_ROWS) for side in sides)).ids
         return Encoder(self._reader, compile_encoder(self._full, self._reader.info.layers, sample))
 
-    def learn(self, lesson: Lesson, settings: Settings, workdir: Path) -> tuple[Network, Scores]:
+    def learn(
+        self, lesson: Lesson, checked: Sequence[Sequence[str]], settings: Settings, workdir: Path
+    ) -> tuple[Network, Scores, Scores]:
+        """The network, its held-out logits, and those of the `checked` sides in full precision.
+
+        It learns only once: the full weights take up to a gigabyte, which the next network needs.
+        """
+        network, held_out = self._trained(lesson, settings, workdir)
+        unrounded = self._unrounded_logits(network.heads, checked)
+        del self._full
+        return network, held_out, unrounded
+
+    def _trained(self, lesson: Lesson, settings: Settings, workdir: Path) -> tuple[Network, Scores]:
         """The network, and each row's logits from a head that did not learn from it. If tuned: of those kept back."""
         info, recipe, tokens = self._reader.info, settings.train, self._reader.tokens(*lesson.sides)
         info.tuning_epochs = self.tuning_epochs
@@ -91,7 +103,7 @@ class UntrainedNetwork:
         return Network(encoder, heads), held_out
 
     @torch.no_grad()
-    def unrounded_logits(self, heads: Heads, sides: Sequence[Sequence[str]]) -> Scores:
+    def _unrounded_logits(self, heads: Heads, sides: Sequence[Sequence[str]]) -> Scores:
         """What the heads make of the encoder in full precision."""
 
         def states(ids: list[int]) -> Floats:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from labelwright.settings import Settings
 from labelwright.student import Example, Manifest, OutputField, Passage, Scored
 from labelwright.terminal import notice
+from trainer.data.examples import Scores
 from trainer.students.classifier.blending import Blend, Calibration, blended
 from trainer.students.classifier.encoders import EncoderInfo, sides_of, spread
 from trainer.students.classifier.lesson import Lesson, has_context, twice
@@ -18,9 +19,6 @@ from trainer.students.classifier.network import Network
 from trainer.students.classifier.ngrams import Ngrams
 from trainer.students.classifier.terms import Terms
 from trainer.students.thresholds import decide
-
-if TYPE_CHECKING:
-    from trainer.students.classifier.network_training import UntrainedNetwork
 
 _CHECKED_ROWS = 100
 _MOST_CALIBRATING_ROWS = 20_000
@@ -67,24 +65,28 @@ class Classifier:
         plain = Lesson.of(manifest, examples, settings.train.heads, settings.seed)
         untrained = choose_networks(plain, settings.train)
         lesson = with_corrections(plain, examples, list(manifest.labels), settings.train)
-        networks, by_networks = zip(*(each.learn(lesson, settings, workdir) for each in untrained), strict=True)
+        # Calibration takes only the logits of models that had not learned from the row.
+        everyone = spread(np.flatnonzero(lesson.testable).tolist(), _MOST_CALIBRATING_ROWS)
+        is_tuned = any(each.tuning_epochs for each in untrained)
+        unseen = np.flatnonzero(lesson.kept_back).tolist() if is_tuned else everyone
+        rows = spread(unseen or range(len(examples)), _CHECKED_ROWS)
+        checked = [[side[row] for row in rows] for side in lesson.sides]
+        learned = (each.learn(lesson, checked, settings, workdir) for each in untrained)
+        networks, by_networks, unrounded = zip(*learned, strict=True)
         notice("Weighing words and runs of characters.")
         terms = Terms.fit(lesson.sides)
         features = terms.features(lesson.sides)
         ngrams, by_ngrams = Ngrams.fit(terms, features, lesson)
 
-        # Calibration takes only the logits of models that had not learned from the row.
         notice("Calibrating.")
-        everyone = spread(np.flatnonzero(lesson.testable).tolist(), _MOST_CALIBRATING_ROWS)
         frozen = [logits for each, logits in zip(untrained, by_networks, strict=True) if not each.tuning_epochs]
-        unseen = everyone if len(frozen) == len(networks) else np.flatnonzero(lesson.kept_back).tolist()
         own = Calibration.fit([*by_networks, by_ngrams], lesson, unseen, manifest)
-        of_all = own if unseen is everyone else Calibration.fit([*frozen, by_ngrams], lesson, everyone, manifest)
+        of_all = Calibration.fit([*frozen, by_ngrams], lesson, everyone, manifest) if is_tuned else own
         if networks[1:] and settings.train.table_encoders == "auto" and len(unseen) >= _FEWEST_ROWS_TO_TELL:
             alone = Calibration.fit([by_networks[0], by_ngrams], lesson, unseen, manifest)
             gain, name = alone.brier - own.brier, networks[1].encoder.reader.info.name
             if gain < _LEAST_GAIN * untrained[1].size / untrained[0].size:
-                own, networks, untrained = alone, networks[:1], untrained[:1]
+                own, networks, unrounded = alone, networks[:1], unrounded[:1]
             verdict = "too little for its size and time, so it is left out" if own is alone else "so it is kept"
             notice(f"{name} lowers the held-out Brier score by {gain:.4f} from {alone.brier:.4f}: {verdict}.")
         model = ClassifierManifest(
@@ -102,14 +104,12 @@ class Classifier:
         scores = blended(of_all.blends, [*frozen, by_ngrams], model.outputs)
         model.doubted = doubts(model, list(compress(examples, lesson.testable)), scores[lesson.testable])
         student = cls(model, networks, ngrams)
-        checked = spread(unseen or range(len(examples)), _CHECKED_ROWS)
-        student._check_rounding(untrained, [[side[row] for row in checked] for side in lesson.sides])
+        student._check_rounding(unrounded, checked)
         return student
 
-    def _check_rounding(self, untrained: Sequence["UntrainedNetwork"], sides: Sequence[Sequence[str]]) -> None:
+    def _check_rounding(self, full: Sequence[Scores], sides: Sequence[Sequence[str]]) -> None:
         model, by_ngrams = self.manifest, self._ngrams.read(sides)
         rounded = [network.read(sides)[0] for network in self._networks]
-        full = [each.unrounded_logits(own.heads, sides) for each, own in zip(untrained, self._networks, strict=True)]
         scores = (blended(model.blends, [*logits, by_ngrams], model.outputs) for logits in (rounded, full))
         changed = np.not_equal(*(decide(each, model.thresholds, model.outputs) for each in scores)).any(axis=1)
         notice(f"Encoders in full precision would change the labels of {changed.sum()} of {changed.size} sampled rows.")
