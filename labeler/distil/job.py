@@ -162,8 +162,8 @@ class _Job:
         self._curve = self._learning_curve(chooser)
 
     def train(self, fields: list[str]) -> students.LoadedStudent:
-        folder, settings = self._order.folder, self._found.settings
-        outputs = list(self._teacher.outputs(self._rounds.taught()).values())
+        folder, taught = self._order.folder, self._teacher.outputs(self._rounds.taught())
+        outputs = list(taught.values())
         if not outputs:
             raise TooManyFailures(f"the LLM labelled none of the chosen rows. Their reasons are in {folder / LABELS}.")
         if not students.differ(outputs, self._found.task.output_schema() or {}):
@@ -181,6 +181,7 @@ class _Job:
             for key in self._pool.loaded(self._rounds.choices.held_out)
             if (answer := self._teacher.answers.get(key))
         ]
+        settings = students.thorough(list(map(self._pool.text, taught)), self._found.settings)
         return students.train(
             folder / LABELS, folder / MODEL, list(self._found.task.fields), fields, held_out, settings
         )

@@ -131,6 +131,13 @@ def require_room_for_model(folder: Path) -> None:
     ModelFolder(folder, "train_table", []).check()
 
 
+def thorough(texts: Sequence[str], settings: Settings) -> Settings:
+    """For a student of these texts that is to stand in front of the LLM."""
+    from trainer.students.classifier.choosing import thorough_recipe
+
+    return settings.model_copy(update={"train": thorough_recipe(texts, settings.train)})
+
+
 def train(
     labels: Path,
     folder: Path,

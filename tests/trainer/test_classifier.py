@@ -247,6 +247,30 @@ def test_the_table_says_what_to_fine_tune(tiny_defaults, monkeypatch, rows, labe
     assert [(each.compiled([["a"]]).reader.info.layers, each.tuning_epochs) for each in networks] == chosen
 
 
+@pytest.mark.parametrize(
+    ("rows", "length", "changes", "is_thorough"),
+    [
+        (2000, 5, {}, True),
+        (1999, 5, {}, False),
+        (2000, 300, {}, False),
+        (2000, 5, {"tuning_epochs": 0}, False),
+        (2000, 5, {"student": "token_heads"}, False),
+    ],
+)
+def test_a_thorough_recipe_adds_a_tuned_encoder_if_it_may(encoder, monkeypatch, rows, length, changes, is_thorough):
+    choices = choosing.ENGLISH._replace(tuned=(str(encoder), [3]))
+    monkeypatch.setattr(choosing, "encoders_for", lambda _: choices)
+    monkeypatch.setattr(choosing, "best_device", lambda: SimpleNamespace(type="cpu"))
+    monkeypatch.setattr(choosing, "_WORK_A_ROW", 5e5)
+    given = load_settings().train.model_copy(update=changes)
+    recipe = choosing.thorough_recipe(["must " * length] * rows, given)
+    if is_thorough:
+        assert [*recipe.table_encoders.items()] == [choices.tuned, choices.frozen, choices.second]
+        assert recipe.tuning_epochs == 4
+    else:
+        assert recipe == given
+
+
 def test_a_second_encoder_that_adds_nothing_is_left_out(job, tiny_defaults):
     result = train(job, reviews(700), table_encoders="auto", student="classifier", epochs=1, batch_size=64)
     assert "so it is left out" in result.err

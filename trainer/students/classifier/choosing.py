@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from labelwright.settings import Train
+from trainer.students import choose_student
 from trainer.students.classifier.encoders import spread
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network_training import UntrainedNetwork
@@ -37,6 +38,8 @@ MULTILINGUAL = Choices((_MPNET, [6, 8]), (_MPNET, [8]), (_XLM_ROBERTA, [4, 8]), 
 _SAMPLED_TEXTS = 5000
 # With fewer rows, fine-tuning did no better than frozen states, at several times the cost.
 _FEWEST_TUNING_ROWS, _FEWEST_TUNING_ROWS_A_LABEL, _FEWEST_ROWS_ON_A_GPU = 5000, 300, 1000
+# Fine-tuning leaves a tenth of the rows to set the blend.
+_FEWEST_THOROUGH_ROWS = 2000
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 4
 # What fine-tuning may cost on a CPU, in weights times tokens: some five minutes of two cores for 10,000 rows or fewer.
 _WORK_A_ROW, _ROWS_ALLOWED_FOR = 4.5e8, 10_000
@@ -73,8 +76,7 @@ def choose_networks(lesson: Lesson, recipe: Train) -> list[UntrainedNetwork]:
         elif tunes_on_gpu:
             network.tuning_epochs = _MOST_EPOCHS
         elif has_enough:
-            affordable = int(_WORK_A_ROW * max(rows, _ROWS_ALLOWED_FOR) / network.work(lesson.sides))
-            network.tuning_epochs = min(affordable, _MOST_EPOCHS) if affordable >= _FEWEST_EPOCHS else 0
+            network.tuning_epochs = _affordable_epochs(network, lesson.sides)
         return network
 
     if recipe.table_encoders != "auto":
@@ -88,6 +90,26 @@ def choose_networks(lesson: Lesson, recipe: Train) -> list[UntrainedNetwork]:
         first if first and first.tuning_epochs else UntrainedNetwork(*choices.frozen),
         UntrainedNetwork(*choices.second),
     ]
+
+
+def _affordable_epochs(network: UntrainedNetwork, sides: Sequence[Sequence[str]]) -> int:
+    epochs = int(_WORK_A_ROW * max(len(sides[0]), _ROWS_ALLOWED_FOR) / network.work(sides))
+    return min(epochs, _MOST_EPOCHS) if epochs >= _FEWEST_EPOCHS else 0
+
+
+def thorough_recipe(texts: Sequence[str], recipe: Train) -> Train:
+    """Where each unsure row costs a call, a fine-tuned encoder beside both frozen ones is worth its time.
+
+    It is no better than they are, but it makes other mistakes, so fewer of the sure rows are wrong.
+    """
+    is_default = recipe.table_encoders == recipe.tuning_epochs == "auto" and best_device().type == "cpu"
+    if not is_default or len(texts) < _FEWEST_THOROUGH_ROWS or choose_student(recipe, "table") != "classifier":
+        return recipe
+    choices = encoders_for(texts)
+    if choices is MULTILINGUAL or not (epochs := _affordable_epochs(UntrainedNetwork(*choices.tuned), [texts])):
+        return recipe
+    encoders = dict([choices.tuned, choices.frozen, choices.second])
+    return recipe.model_copy(update={"table_encoders": encoders, "tuning_epochs": epochs})
 
 
 def sentence_network(texts: Sequence[str], recipe: Train) -> UntrainedNetwork:

@@ -1,7 +1,9 @@
 """One of the classifier's networks, from a pretrained encoder to trained heads."""
 
+import ctypes
 import hashlib
 import re
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -71,6 +73,7 @@ class UntrainedNetwork:
 
         It learns only once: the full weights take up to a gigabyte, which the next network needs.
         """
+        _return_freed_memory()
         network, held_out = self._trained(lesson, settings, workdir)
         unrounded = self._unrounded_logits(network.heads, checked)
         del self._full
@@ -113,6 +116,12 @@ class UntrainedNetwork:
         tokens = self._reader.tokens(*sides)
         logits = heads.logits(tokens.sides(range(len(tokens.ids)), list(map(states, tokens.ids))))
         return np.asarray(logits.mean(0), dtype=np.float64)
+
+
+def _return_freed_memory() -> None:
+    """Glibc keeps what an earlier network has freed, some 700 MB after fine-tuning, in pieces too small to reuse."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _encode_once(encoder: Encoder, rows: Sequence[Sequence[int]], saved: Checkpoints) -> list[Tensor]:
