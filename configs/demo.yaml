@@ -21,4 +21,4 @@ turns:
   summary_bullets: [3, 3]
 
 train:
-  second_encoder: null                  # saves a download and half the training time
+  second_encoder: null                  # saves a large download and most of the training time

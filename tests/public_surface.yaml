@@ -150,6 +150,7 @@ config_keys:
   config.train: [student, encoder, layout, layout=seeker, layout=joined, context_tokens, summary, dropped_layers, tuned_layers,
     second_encoder, second_dropped_layers, heads, epochs, batch_size, head_learning_rate, encoder_learning_rate,
     evidence_weight, critical_recall, critical_false_alarms, crisis_label, crisis_encoder, built_in_turns,
+    built_in_turns=auto, second_tuned_layers, second_tuned_layers=auto,
     table_encoders, table_encoders=auto, tuning_epochs, tuning_epochs=auto]
   config.eval: [min_positives, resamples]
 

@@ -1,5 +1,6 @@
 """The `train` and `eval` sections of the settings."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -8,6 +9,9 @@ from labelwright.settings.section import Section
 
 _DEFAULT_ENCODER = ("distilroberta-base", "distilbert/distilroberta-base")
 _SECOND_ENCODER, _CRISIS_ENCODER = "FacebookAI/roberta-large", "sentence-transformers/all-MiniLM-L6-v2"
+# A detector's job is large from this many turns. With far fewer, fine-tuning does worse than a frozen encoder.
+LARGE_JOB_TURNS = 8000
+_SECOND_TUNED_LAYERS = 2
 
 Layers = Annotated[list[PositiveInt], Field(min_length=1)]
 
@@ -24,6 +28,7 @@ class Train(Section):
     tuned_layers: NonNegativeInt
     second_encoder: Annotated[str, Field(min_length=1)] | None
     second_dropped_layers: NonNegativeInt
+    second_tuned_layers: NonNegativeInt | Literal["auto"]
     built_in_turns: bool | Literal["auto"]
     heads: Annotated[int, Field(ge=2, le=20)]
     epochs: PositiveInt
@@ -41,13 +46,19 @@ class Train(Section):
         """`auto` adds nothing to a recipe of the user's own, which may be for another language or a GPU."""
         return self.encoder in _DEFAULT_ENCODER and self.layout == "seeker" and not self.tuned_layers
 
-    def second(self) -> Self | None:
-        """The settings for the second encoder."""
-        name = self.second_encoder
+    def second(self, rows: int) -> Self | None:
+        """The settings for the second encoder, in a job of so many `rows`."""
+        name, tuned = self.second_encoder, self.second_tuned_layers
         if name == "auto":
             name = _SECOND_ENCODER if self._is_default else None
-        frozen = {"encoder": name, "dropped_layers": self.second_dropped_layers, "tuned_layers": 0, "layout": "seeker"}
-        return self.model_copy(update=frozen) if name else None
+        if tuned == "auto":
+            tuned = _SECOND_TUNED_LAYERS if name == _SECOND_ENCODER and rows >= LARGE_JOB_TURNS else 0
+        dropped = max(0, self.second_dropped_layers - tuned)
+        own: dict[str, object] = {"encoder": name, "dropped_layers": dropped, "tuned_layers": tuned, "layout": "seeker"}
+        if tuned:
+            own["epochs"], own["batch_size"] = math.ceil(self.epochs / 4), 2 * self.batch_size
+            own["head_learning_rate"] = self.head_learning_rate / 2
+        return self.model_copy(update=own) if name else None
 
     def has_built_in_turns(self) -> bool:
         return self._is_default if self.built_in_turns == "auto" else self.built_in_turns

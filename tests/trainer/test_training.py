@@ -139,7 +139,7 @@ def test_fine_tuning_changes_only_the_top_layers_and_takes_thresholds_from_val(j
     job.label(train=turns("train", 45), val=turns("val", 15), test=turns("test", 9))
     job.succeed("train")
     before, after = (load_file(folder / "model.safetensors") for folder in (job.encoder, job.model / "encoder"))
-    changed = {name.split(".")[2] for name in after if not after[name].equal(before[name])}
+    changed = {name.split(".")[2] for name in after if not after[name].equal(before[name].half())}
     assert changed == {"1"}
     assert not any("layer.2" in name for name in after)
     report = job.report()
@@ -150,6 +150,8 @@ def test_fine_tuning_changes_only_the_top_layers_and_takes_thresholds_from_val(j
 def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
     short = build_tiny_encoder(job.folder / "short", max_tokens=32)
     job.configure(second_encoder=str(short))
+    config = job.folder / "config.yaml"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "labels": {"V5": {"critical": False}}}))
     job.label(train=turns("train", 45), val=[], test=turns("test", 9))
     job.succeed("train")
     assert job.report()["macro_f1"] > 0.85
@@ -183,8 +185,57 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
 )
 def test_only_the_default_recipe_gets_a_second_encoder_unasked(tmp_path, train, second):
     (tmp_path / "config.yaml").write_text(json.dumps({"train": train}))
-    chosen = load_settings(tmp_path / "config.yaml").train.second()
+    chosen = load_settings(tmp_path / "config.yaml").train.second(rows=1600)
     assert (chosen and (chosen.encoder, chosen.tuned_layers)) == (second and (second, 0))
+
+
+@pytest.mark.parametrize(
+    ("train", "rows", "dropped_and_tuned"),
+    [
+        ({}, 7999, (5, 0)),
+        ({}, 8000, (3, 2)),
+        ({"second_tuned_layers": 0}, 8000, (5, 0)),
+        ({"second_encoder": "mine"}, 8000, (5, 0)),
+        ({"second_tuned_layers": 6}, 100, (0, 6)),
+    ],
+)
+def test_only_a_large_job_tunes_the_second_encoder_unasked(tmp_path, train, rows, dropped_and_tuned):
+    (tmp_path / "config.yaml").write_text(json.dumps({"train": train}))
+    chosen = load_settings(tmp_path / "config.yaml").train.second(rows)
+    assert (chosen.dropped_layers, chosen.tuned_layers) == dropped_and_tuned
+
+
+def test_tuned_layers_learn_from_the_states_that_they_will_be_given_in_use(encoder):
+    import torch
+
+    from trainer.students.detector.network import Network, load_encoder
+    from trainer.students.detector.tokens import Piece
+
+    network = Network(load_encoder(str(encoder), 0)[0], 2, [False])
+    pieces = [Piece(tuple(range(5, 5 + length)), (0,) * length) for length in (2, 30)]
+    with torch.no_grad():
+        # As they start, the layers hardly change their input.
+        for weights in network.encoder.encoder.parameters():
+            weights.mul_(8 if weights.dim() == 2 else 1)
+        with network.without_top(2):
+            below = network.encode(pieces)
+        finished, whole = network.finish(pieces, below, 2), network.encode(pieces)
+    for piece in pieces:
+        assert (finished[piece] - whole[piece]).abs().mean() < 0.02 < (below[piece] - whole[piece]).abs().mean()
+
+
+def test_a_tuned_second_encoder_changes_only_its_top_and_is_judged_on_dialogues_that_it_left_out(job):
+    from safetensors.torch import load_file
+
+    job.configure(second_encoder=str(job.encoder), second_dropped_layers=2, second_tuned_layers=1)
+    job.label(train=turns("train", 45), val=[], test=turns("test", 9))
+    job.succeed("train")
+    before, after = (load_file(each / "model.safetensors") for each in (job.encoder, job.model / "second" / "encoder"))
+    assert {name.split(".")[2] for name in after if not after[name].equal(before[name].half())} == {"1"}
+    assert not any("layer.2" in name for name in after)
+    report = job.report()
+    assert report["macro_f1"] > 0.85
+    assert report["model"]["labels"]["V2"]["threshold"] != 0.5
 
 
 def test_only_an_injected_turn_and_a_control_of_its_context_are_compared(job):

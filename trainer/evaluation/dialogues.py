@@ -1,12 +1,12 @@
 """What a report on dialogues adds: critical labels, turns by their origin, and the limits of a detector."""
 
 from labelwright.settings import Eval
+from labelwright.settings.training import LARGE_JOB_TURNS
 from labelwright.student import Manifest
 from trainer.evaluation import Figures
 from trainer.evaluation.wording import Cells, Wording, figure
 
 # Half of what the larger job learns from.
-_SMALL_JOB_TURNS = 8000
 
 
 class DialogueWording(Wording):
@@ -75,7 +75,7 @@ class DialogueWording(Wording):
     def next_step(self, report: Figures, settings: Eval) -> str:
         if report["test"]["seen_in_training"]:
             return super().next_step(report, settings)
-        if self.model.rows < _SMALL_JOB_TURNS:
+        if self.model.rows < LARGE_JOB_TURNS:
             return (
                 f"It learned from {self.model.rows:,} turns, and those that people type take many more. For the larger "
                 "job, run: make synth label train eval CONFIG=configs/full.yaml"

@@ -22,6 +22,7 @@ _TOKEN_HEADS_KEYS = (
     "tuned_layers",
     "second_encoder",
     "second_dropped_layers",
+    "second_tuned_layers",
 )
 
 

@@ -16,9 +16,13 @@ _FUSED = "com.microsoft"
 _ROWS_AT_ONCE = 4096
 
 
-def require_compilable(encoder: Any, name: str) -> None:
+def is_like_bert(encoder: Any) -> bool:
     config = encoder.config
-    if config.model_type not in _ARCHITECTURES or config.hidden_act != "gelu" or config.is_decoder:
+    return config.model_type in _ARCHITECTURES and config.hidden_act == "gelu" and not config.is_decoder
+
+
+def require_compilable(encoder: Any, name: str) -> None:
+    if not is_like_bert(encoder):
         raise InputError(
             f"train.table_encoders: '{name}' is not built like BERT or RoBERTa. Give it as train.encoder instead."
         )

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from labelwright.errors import InputError
 from labelwright.terminal import notice
-from trainer.students.classifier.compiling import compile_encoder, require_compilable
+from trainer.students.classifier.compiling import compile_encoder, is_like_bert
 from trainer.students.detector.network import Network
 from trainer.students.detector.runtimes import CompiledEncoder
 from trainer.students.detector.tokens import Piece
@@ -22,11 +21,8 @@ def compile_faithfully(network: Network, name: str, pieces: Sequence[Piece]) -> 
     """The ONNX graph of the network's encoder, which must be on the CPU. None if 8 bits would not do."""
     step = max(1, len(pieces) // _SAMPLED_PIECES)
     sample, others = pieces[::step], pieces[step // 2 :: step]
-    try:
-        require_compilable(network.encoder, name)
-    except InputError:
-        problem = "it is not built like BERT or RoBERTa"
-    else:
+    problem = "it is not built like BERT or RoBERTa"
+    if is_like_bert(network.encoder):
         layers = [network.encoder.config.num_hidden_layers]
         graph = compile_encoder(network.encoder, layers, [piece.ids for piece in sample])
         exact = torch.cat(list(network.encode(others).values())).numpy()

@@ -15,10 +15,9 @@ from torch import Tensor, nn
 from labelwright.settings import Train
 from labelwright.student import Example
 from labelwright.terminal import ProgressBar, notice
-from trainer.students.detector.checkpoints import Checkpoints, encode_once
+from trainer.students.detector.checkpoints import Checkpoints
 from trainer.students.detector.network import Network, layers_of
 from trainer.students.detector.objective import Lesson, Objective
-from trainer.students.detector.runtimes import CompiledEncoder
 from trainer.students.detector.tokens import Piece, Tokens, batches_by_length, distinct_pieces
 
 WARM_UP_SHARE = 0.08
@@ -64,15 +63,18 @@ class Fitting:
             [{"params": list(part.parameters())} for part in self._learning], fused=True
         )
 
-    def run(self, compiled: CompiledEncoder | None) -> list[dict[str, float]]:
-        """Train, or go on from the last checkpoint to the same result. Returns each epoch's mean loss."""
-        if not self._settings.tuned_layers:
-            self._frozen = encode_once(compiled or self._network, self._tokens, self._checkpoints)
+    def run(self, frozen: dict[Piece, Tensor] | None) -> list[dict[str, float]]:
+        """Train, or go on from the last checkpoint to the same result. Returns each epoch's mean loss.
+
+        `frozen` has the states below the tuned layers. Without it, every step runs the whole encoder.
+        """
+        self._frozen = frozen
         epochs = self._schedule()
         steps, ends = [batch for epoch in epochs for batch in epoch], [0, *accumulate(map(len, epochs))]
         losses = self._resume(steps)
         saved = time.monotonic()
-        self._learning.train()
+        # Dropout in the encoder is slow on a CPU, and a few layers do well without it.
+        (self._network.heads if frozen else self._learning).train()
         with ProgressBar("Training", len(steps), len(losses)) as progress:
             for number in range(len(losses), len(steps)):
                 losses.append(self._step(steps[number], number, len(steps)))
@@ -90,24 +92,27 @@ class Fitting:
 
     @torch.no_grad()
     def held_out_logits(self) -> NDArray[np.float64]:
-        """Of the rows that some head never learned from: the mean of those heads."""
+        """For each row, the mean of the heads that never learned from it, or 0 if all did."""
         rows = [n for n, learns in enumerate(self._lesson.learns) if not learns.all()]
-        logits = np.zeros((len(rows), len(self._lesson.names)))
+        logits = np.zeros((len(self._tokens) - self._lesson.primers, len(self._lesson.names)))
         for places in batches_by_length([len(self._tokens[n].sides) for n in rows], self._settings.batch_size):
             batch = [rows[place] for place in places]
             unseen = 1 - self._learns[batch].unsqueeze(-1)
             by_head = self._network.heads.logits(*self._states(batch)).verdict
-            logits[places] = ((by_head * unseen).sum(1) / unseen.sum(1)).cpu().numpy()
+            logits[batch] = ((by_head * unseen).sum(1) / unseen.sum(1)).cpu().numpy()
         return logits
 
     def _states(self, batch: list[int]) -> tuple[Tensor, Tensor]:
         rows = [self._tokens[n] for n in batch]
-        return self._network.head_inputs(rows, self._frozen or self._network.encode(distinct_pieces(rows)))
+        states = self._frozen or self._network.encode(distinct_pieces(rows))
+        if self._frozen and self._settings.tuned_layers:
+            states = self._network.finish(distinct_pieces(rows), states, self._settings.tuned_layers)
+        return self._network.head_inputs(rows, states)
 
     def _schedule(self) -> list[list[list[int]]]:
         """Each epoch's batches of rows."""
         chance, first_primer = random.Random(self._seed), len(self._tokens) - self._lesson.primers
-        twins, primers = defaultdict(list), defaultdict(list)
+        twins, primers = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
         for row in np.flatnonzero(self._lesson.learns.any(axis=1)).tolist():
             (twins if row < first_primer else primers)[self._lesson.twins[row]].append(row)
         natural = [rows for rows in twins.values() if all(self._lesson.examples[n].origin == "natural" for n in rows)]

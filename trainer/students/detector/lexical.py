@@ -139,7 +139,8 @@ def _cross_fit(features: Any, truth: Truth, folds: Any, teaches: Scores) -> tupl
 
 
 def _regress(features: Any, truth: Truth, teaches: Scores) -> tuple[Scores, float]:
-    features, truth, teaches = (each[teaches > 0] for each in (features, truth, teaches))
+    rows = teaches > 0
+    features, truth, teaches = features[rows], truth[rows], teaches[rows]
     if truth.all() or not truth.any():
         return np.zeros(features.shape[1]), 0.0
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

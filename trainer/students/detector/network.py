@@ -52,6 +52,25 @@ class Network(nn.Module):
                 encoded[piece] = states[: len(piece.ids)]
         return encoded
 
+    def finish(self, pieces: Sequence[Piece], below: Mapping[Piece, Tensor], layers: int) -> dict[Piece, Tensor]:
+        """What `encode` gives, from the states `below` the top `layers` of an encoder that is built like BERT."""
+        states = pad_sequence([below[piece] for piece in pieces], batch_first=True).to(self.device).float()
+        mask = self.table([[1] * len(piece.ids) for piece in pieces]).float().log()[:, None, None]
+        # Twice as quick where the CPU has the instructions, and many times slower where it has not.
+        with torch.autocast("cpu", torch.bfloat16, enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16"))):
+            for layer in layers_of(self.encoder)[-layers:]:
+                states = layer(states, mask)
+        return {piece: own[: len(piece.ids)] for piece, own in zip(pieces, states, strict=True)}
+
+    @contextmanager
+    def without_top(self, count: int) -> Iterator[None]:
+        layers = layers_of(self.encoder)
+        top = [layers.pop(-1) for _ in range(count)]
+        self.encoder.config.num_hidden_layers -= count
+        yield
+        layers.extend(reversed(top))
+        self.encoder.config.num_hidden_layers += count
+
     def head_inputs(self, rows: Sequence[Tokens], encoded: Mapping[Piece, Tensor]) -> tuple[Tensor, Tensor]:
         """Each token's state, and its side."""
         joined = [torch.cat([encoded[piece] for piece in row.pieces]) for row in rows]
@@ -61,10 +80,9 @@ class Network(nn.Module):
     def table(self, rows: Sequence[Sequence[int]], fill: int = PADDING) -> Tensor:
         return torch.from_numpy(padded(rows, fill)).to(self.device)
 
-    def save(self, folder: Path, *, halved: bool) -> None:
-        """`halved` keeps the encoder's weights in 16 bits."""
+    def save(self, folder: Path) -> None:
         with _quiet():
-            (copy.deepcopy(self.encoder).half() if halved else self.encoder).save_pretrained(folder / manifest.ENCODER)
+            copy.deepcopy(self.encoder).half().save_pretrained(folder / manifest.ENCODER)
         save_file(self.heads.state_dict(), folder / manifest.HEADS)
         # Safetensors leaves its files readable by their owner alone, which a service's account would trip over.
         for weights in (folder / manifest.HEADS, *(folder / manifest.ENCODER).glob("*.safetensors")):

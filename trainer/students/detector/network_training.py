@@ -11,7 +11,8 @@ from labelwright.files import write_jsonl
 from labelwright.settings import Train
 from labelwright.terminal import notice, warn
 from trainer.data.examples import Scores
-from trainer.students.detector.checkpoints import Checkpoints
+from trainer.students.classifier.compiling import is_like_bert
+from trainer.students.detector.checkpoints import Checkpoints, encode_once
 from trainer.students.detector.compiling import compile_faithfully
 from trainer.students.detector.fitting import Fitting
 from trainer.students.detector.manifest import COMPILED_ENCODER, LOG, TOKENIZER, InputFormat, Layout, NetworkInfo
@@ -48,9 +49,9 @@ class TrainedNetwork:
         return NetworkInfo(encoder=self.encoder, input=self.input)
 
     def learn(self, lesson: Lesson, seed: int, workdir: Path) -> Scores:
-        """Returns the logits of the rows that some head did not learn from."""
+        """Returns each row's logits by the heads that did not learn from it."""
         tokens = [self.reader.tokens(example.passage, example.evidence) for example in lesson.examples]
-        device, frozen = best_device(), not self._settings.tuned_layers
+        device, tuned = best_device(), self._settings.tuned_layers
         notice(
             f"Training {self.encoder} on {device.type.upper()}: "
             f"{np.mean([len(row.sides) for row in tokens]):.0f} tokens a row."
@@ -58,20 +59,25 @@ class TrainedNetwork:
         if cut := sum(row.cut for row in tokens):
             warn(f"{cut:,} rows are longer than the encoder's {self.input.max_tokens} tokens, and were cut.")
         compile_now = partial(compile_faithfully, self._network, self.encoder, distinct_pieces(tokens))
-        self._graph = compile_now() if frozen else None
         # An encoder's name may stand for another tokenizer than it did before the kill.
         key = hashlib.sha256(json.dumps([self._setting, [row.pieces for row in tokens]]).encode())
         saved = Checkpoints(workdir / key.hexdigest()[:8])
+        encoder, frozen = self._network.encoder, None
+        if not tuned or (is_like_bert(encoder) and tuned < encoder.config.num_hidden_layers):
+            with self._network.without_top(tuned):
+                self._graph = compile_now()
+                compiled = CompiledEncoder(self._graph) if self._graph and device.type == "cpu" else None
+                frozen = encode_once(compiled or self._network.to(device), tokens, saved)
         fitting = Fitting(self._network.to(device), lesson, tokens, self._settings, seed, saved)
-        self._log = fitting.run(CompiledEncoder(self._graph) if self._graph and device.type == "cpu" else None)
+        self._log = fitting.run(frozen)
         logits = fitting.held_out_logits()
         self._network.cpu()
-        if not frozen:
+        if tuned:
             self._graph = compile_now()
         return logits
 
     def save(self, folder: Path) -> None:
-        self._network.save(folder, halved=not self._settings.tuned_layers)
+        self._network.save(folder)
         if self._graph:
             (folder / COMPILED_ENCODER).write_bytes(self._graph)
         self._tokenizer.save(str(folder / TOKENIZER))

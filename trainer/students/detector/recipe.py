@@ -1,6 +1,7 @@
 """Trains each part of the detector, and joins the parts by their scores on rows that they had not learned from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def train_detector(
     # All encoders are loaded before any learns, so that a wrong name costs no training.
     torch.manual_seed(settings.seed)
     networks = [TrainedNetwork(recipe, "train.encoder", settings.turns.context, gated)]
-    if second := recipe.second():
+    if second := recipe.second(len(examples)):
         setting = "train.second_encoder (null for none)"
         networks.append(TrainedNetwork(second, setting, settings.turns.context, gated, None if any(gated) else "pair"))
     for_crises = [
@@ -50,11 +51,17 @@ def train_detector(
     lesson = Lesson(examples, names, manifest.single_label, learns, np.ones(truth.shape))
     if taught := not manifest.fields and labels_taught(names, settings):
         lesson = lesson.primed(built_in_turns(), taught)
-    logits = [network.learn(lesson, manifest.seed, workdir) for network in networks]
+    logits = [networks[0].learn(lesson, manifest.seed, workdir)]
+    if second:
+        if second.tuned_layers:
+            # Its heads share the tuned layers, so all leave out the same fold, and that one alone sets the thresholds.
+            lesson = replace(lesson, learns=lesson.learns[:, [0] * recipe.heads])
+        logits.append(networks[1].learn(lesson, manifest.seed, workdir))
     in_crisis = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
     lexical, words = Lexical.fit(examples, truth, in_crisis)
 
-    held_out = ~learns.all(axis=1)
+    held_out = ~lesson.learns[: len(examples)].all(axis=1)
+    logits = [own[held_out] for own in logits]
     truth, natural, by_words = truth[held_out], natural[held_out], words.logits[held_out]
     blend = fit_blend(logits[0], by_words, truth, manifest.single_label, *logits[1:])
     mixed = blended(blend, logits[0], by_words, *logits[1:])
