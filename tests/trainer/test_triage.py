@@ -64,6 +64,13 @@ def test_agreement_must_be_a_share(trained):
     assert "such as 0.95" in trained.fail("triage", "--input", trained.labelled("test"), "--agreement", 95)
 
 
+def test_rows_that_share_no_group_spend_no_risk_on_the_start_for_dialogues():
+    """One mistake in 99 rows passes at a risk of 0.045, and not at 0.035."""
+    sureness, agrees = np.repeat([0.99, 0.5], [99, 101]), np.repeat([True, False], [98, 102])
+    certificate = certify(np.repeat([0.99, 0.5], [70, 30]), sureness, agrees, range(200), agreement=0.95)
+    assert (certificate.checked, certificate.agreed) == (99, 98)
+
+
 # Confidence is uniform. Each case gives the chance of a mistake at confidence c, and the true rate of those above it.
 RISING = (lambda c: 0.3 * (1 - c) ** 2, lambda c: 0.1 * (1 - c) ** 2)
 JUST_TOO_BAD = (lambda c: 0.055 + 0 * c, lambda c: 0.055)

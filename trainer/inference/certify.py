@@ -21,8 +21,10 @@ RISK = 0.05
 _SHARES = np.linspace(0.01, 1, 100)
 # The risk starts where the test is likeliest to pass. The student may misjudge its mistakes, so there are several
 # starts. Each has what part to take of the best share, how many times the fewest rows it must keep, and its part of the
-# risk. The first is for mistakes that bunch in dialogues, where a row counts for less.
-_STARTS = ((1, 4, 0.2), (1, 1.6, 0.7), (1 / 2, 1, 0.1))
+# risk.
+_STARTS = ((1, 1.6, 0.9), (1 / 2, 1, 0.1))
+# Where mistakes may bunch in dialogues a row counts for less, so some of the risk starts later.
+_STARTS_IN_GROUPS = ((1, 4, 0.2), (1, 1.6, 0.7), (1 / 2, 1, 0.1))
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def certify(
         return None
     names, group_of = np.unique(groups, return_inverse=True)
     cutoffs = np.quantile(new, 1 - _SHARES, method="lower")
-    risks = _dealt_risks(new, cutoffs, math.sqrt(len(held_out) * len(names)), agreement)
+    risks = _dealt_risks(new, cutoffs, len(held_out), len(names), agreement)
     risk, lowest = 0.0, None
     for cutoff, added in zip(cutoffs.tolist(), risks, strict=True):
         risk, kept = risk + added, held_out >= cutoff
@@ -61,15 +63,15 @@ def certify(
     return lowest
 
 
-def _dealt_risks(new: Scores, cutoffs: Scores, rows: float, agreement: float) -> Scores:
+def _dealt_risks(new: Scores, cutoffs: Scores, rows: int, groups: int, agreement: float) -> Scores:
     """The risk that each cutoff starts with, by the student's own estimate of its mistakes and by no held-out row.
 
     A strict cutoff leaves so few rows that one slip fails it, and a loose one lets in too many mistakes.
     """
     expected = np.array([1 - new[new >= cutoff].mean() for cutoff in cutoffs])
     best, risks = _SHARES[np.argmax(np.sqrt(_SHARES) * (1 - agreement - expected))], np.zeros(len(_SHARES))
-    for part, margin, weight in _STARTS:
-        least = margin * fewest_rows(agreement, weight * RISK) / rows
+    for part, margin, weight in _STARTS if groups == rows else _STARTS_IN_GROUPS:
+        least = margin * fewest_rows(agreement, weight * RISK) / math.sqrt(rows * groups)
         risks[min(len(_SHARES) - 1, int(np.searchsorted(_SHARES, max(part * best, least))))] += weight * RISK
     return risks
 
