@@ -136,7 +136,8 @@ class _Job:
             await opened.runner.run(plan, Sink(), opened.observers)
         print(
             f"The rounds choose their own rows, so these are {len(keys):,} like them. No more than "
-            f"{self._order.max_labels:,} calls are made in all, and fewer if labels stop helping."
+            f"{self._order.max_labels:,} calls are made in all, and fewer if labels stop helping. "
+            "A trial is made with `labeler run`, on the same task and pool."
         )
 
     async def label(self, sink: Sink) -> None:

@@ -85,7 +85,7 @@ def _verdict(report: Report) -> str:
         return (
             f"Certified at {certificate.confidence:.0%} confidence: at least {promise} with {certificate.teacher} "
             f"where the student is {certificate.cutoff:.3f} sure or more. That is "
-            f"{certificate.checked / certificate.sample:.0%} of the sample, and it agreed on {certificate.agreed:,} of "
+            f"{certificate.checked / certificate.sample:.1%} of the sample, and it agreed on {certificate.agreed:,} of "
             f"those {certificate.checked:,} rows."
         )
     fewest = math.ceil(math.log(1 - certificate.confidence) / math.log(certificate.agreement))

@@ -27,7 +27,8 @@ class Trend:
             "unclear": "Noise hides whether more labels would help",
         }[self.verdict]
         change = f"{'gained' if self.gain >= 0 else 'lost'} {abs(self.gain):.3f}"
-        return f"{conclusion}: the last doubling of the rows {change}, give or take {self.margin:.3f}."
+        why = ", and over the last two the gain is clear" * (self.verdict == "rising" and self.gain <= self.margin)
+        return f"{conclusion}: the last doubling of the rows {change}, give or take {self.margin:.3f}{why}."
 
 
 def trend_of(points: Sequence[Point], margin: float, *, lower_is_better: bool = False) -> Trend:

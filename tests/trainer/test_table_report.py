@@ -231,6 +231,11 @@ def test_a_slope_counts_only_beyond_the_noise(scores, margin, verdict):
     assert trend_of(errors, margin, lower_is_better=True).verdict == verdict
 
 
+def test_a_rising_curve_says_why_where_its_last_gain_is_within_the_noise():
+    trend = trend_of([Point(100, 0.7), Point(200, 0.78), Point(400, 0.8)], 0.03)
+    assert trend.sentence.endswith("gained 0.020, give or take 0.030, and over the last two the gain is clear.")
+
+
 def test_an_axis_holds_its_values_between_a_few_round_ticks():
     chance = random.Random(0)
     for values in [[0], [1], [0.5, 0.5], *([chance.random() * 10**n for _ in "ab"] for n in range(-3, 5))]:
