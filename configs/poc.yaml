@@ -140,7 +140,7 @@ train:
   summary: false                        # true makes the detector read summaries, so that using it needs an LLM
   dropped_layers: 3                     # top layers of the encoder that are thrown away
   tuned_layers: 0                       # top layers that are fine-tuned; the rest are frozen and run only once
-  second_encoder: auto                  # reads the reply; auto: roberta-large for the defaults above; null: none
+  second_encoder: auto                  # read beside it; auto: roberta-large for the defaults above; null: none
   second_dropped_layers: 5
   second_tuned_layers: auto             # of those, the lowest are kept and fine-tuned; auto: 2 of roberta-large from 8,000 turns
   built_in_turns: auto                  # learn V1 to V4 from model-written turns too; auto: for the defaults above

@@ -191,6 +191,11 @@ class Manifest(BaseModel):
         """The pretrained models that it is built on."""
         return [self.encoder] if self.encoder else []
 
+    @property
+    def built_in_labels(self) -> list[str]:
+        """Those that it also learned from rows which the student brings itself."""
+        return []
+
 
 @dataclass(frozen=True)
 class Scored:

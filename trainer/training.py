@@ -119,11 +119,11 @@ def _definition(folder: Path, record: Provenance, data: TrainingData, seen: Seen
 
 def _key(manifest: Manifest, data: TrainingData, settings: Settings) -> str:
     """Of all that a student is given."""
-    premises = {name: label.premise for name, label in data.known_labels.items()}
+    meanings = {name: [label.definition, label.premise] for name, label in data.known_labels.items()}
     rows = [
         [astuple(row.passage), sorted(row.labels), row.group, row.origin, row.evidence, row.evidence_label]
         for row in data.examples
     ]
-    given = [manifest.model_dump(exclude={"files", "labelled_by"}), settings.train.model_dump(), premises]
+    given = [manifest.model_dump(exclude={"files", "labelled_by"}), settings.train.model_dump(), meanings]
     gold = [[row.gold, None if row.taught is None else sorted(row.taught)] for row in data.examples]
     return hashlib.sha256(json.dumps([given, len(data.val), rows, gold]).encode()).hexdigest()[:16]

@@ -46,13 +46,13 @@ class Train(Section):
         """`auto` adds nothing to a recipe of the user's own, which may be for another language or a GPU."""
         return self.encoder in _DEFAULT_ENCODER and self.layout == "seeker" and not self.tuned_layers
 
-    def second(self, rows: int) -> Self | None:
-        """The settings for the second encoder, in a job of so many `rows`."""
+    def second(self, *, is_worth_tuning: bool) -> Self | None:
+        """The settings for the second encoder."""
         name, tuned = self.second_encoder, self.second_tuned_layers
         if name == "auto":
             name = _SECOND_ENCODER if self._is_default else None
         if tuned == "auto":
-            tuned = _SECOND_TUNED_LAYERS if name == _SECOND_ENCODER and rows >= LARGE_JOB_TURNS else 0
+            tuned = _SECOND_TUNED_LAYERS if name == _SECOND_ENCODER and is_worth_tuning else 0
         dropped = max(0, self.second_dropped_layers - tuned)
         own: dict[str, object] = {"encoder": name, "dropped_layers": dropped, "tuned_layers": tuned, "layout": "seeker"}
         if tuned:

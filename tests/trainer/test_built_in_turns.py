@@ -45,6 +45,17 @@ def test_they_teach_a_label_only_while_it_means_what_they_show(job, monkeypatch,
     ]
     assert (by_word[0] - by_word[1] > 1) == is_taught, by_word
     assert json.loads((job.model / "detector.json").read_text())["rows"] == 60
+    assert ("model-written rows for V2, V3." in (job.model / "README.md").read_text(encoding="utf-8")) == is_taught
+
+
+def test_a_new_definition_trains_the_model_again(job):
+    job.configure(epochs=1)
+    job.label(train=turns("train", 2), val=[])
+    job.succeed("train")
+    assert "up to date" in job.succeed("train").out
+    config = job.folder / "config.yaml"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "labels": {"V2": {"definition": "It is rude."}}}))
+    assert "Trained in" in job.succeed("train").err
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,7 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
     assert job.report()["macro_f1"] > 0.85
     assert json.dumps(str(short)) in (job.model / "README.md").read_text(encoding="utf-8")
     assert not list(job.model.rglob("checkpoints"))
+    assert (job.model / "second" / "encoder.int8.onnx").exists()
     row = turns("new", 1)[2]
     both, long = job.predict([row, {**row, "response": "do it " * 20}])
     assert (both.get("cut"), long.get("cut")) == (None, True)
@@ -185,23 +186,23 @@ def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
 )
 def test_only_the_default_recipe_gets_a_second_encoder_unasked(tmp_path, train, second):
     (tmp_path / "config.yaml").write_text(json.dumps({"train": train}))
-    chosen = load_settings(tmp_path / "config.yaml").train.second(rows=1600)
+    chosen = load_settings(tmp_path / "config.yaml").train.second(is_worth_tuning=False)
     assert (chosen and (chosen.encoder, chosen.tuned_layers)) == (second and (second, 0))
 
 
 @pytest.mark.parametrize(
-    ("train", "rows", "dropped_and_tuned"),
+    ("train", "is_large", "dropped_and_tuned"),
     [
-        ({}, 7999, (5, 0)),
-        ({}, 8000, (3, 2)),
-        ({"second_tuned_layers": 0}, 8000, (5, 0)),
-        ({"second_encoder": "mine"}, 8000, (5, 0)),
-        ({"second_tuned_layers": 6}, 100, (0, 6)),
+        ({}, False, (5, 0)),
+        ({}, True, (3, 2)),
+        ({"second_tuned_layers": 0}, True, (5, 0)),
+        ({"second_encoder": "mine"}, True, (5, 0)),
+        ({"second_tuned_layers": 6}, False, (0, 6)),
     ],
 )
-def test_only_a_large_job_tunes_the_second_encoder_unasked(tmp_path, train, rows, dropped_and_tuned):
+def test_only_a_large_job_tunes_the_second_encoder_unasked(tmp_path, train, is_large, dropped_and_tuned):
     (tmp_path / "config.yaml").write_text(json.dumps({"train": train}))
-    chosen = load_settings(tmp_path / "config.yaml").train.second(rows)
+    chosen = load_settings(tmp_path / "config.yaml").train.second(is_worth_tuning=is_large)
     assert (chosen.dropped_layers, chosen.tuned_layers) == dropped_and_tuned
 
 

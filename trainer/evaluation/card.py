@@ -20,6 +20,7 @@ def write_card(folder: Path, model: Manifest, report: Figures | None = None) -> 
         for name, label in model.labels.items()
     ]
     sources = ", ".join(f"{source} ({count:,} rows)" for source, count in model.labelled_by.items())
+    built_in = ", ".join(model.built_in_labels)
     hub_fields = {
         "base_model": encoders if encoders[1:] else model.encoder,
         "tags": ["labelwright", "text-classification"],
@@ -32,6 +33,7 @@ def write_card(folder: Path, model: Manifest, report: Figures | None = None) -> 
         plain(
             f"Trained with {', '.join(encoders) or model.student} and seed {model.seed} on {model.rows:,} rows from "
             f"{model.groups:,} {wording.groups}, in {' and '.join(model.files)}. Labels by {sources}."
+            + (f" It also learned from built-in, model-written rows for {built_in}." if built_in else "")
         ),
         "The terms of that data may bind this model too, and its files can hold words and word pairs from it.",
         table(labels),

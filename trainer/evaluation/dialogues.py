@@ -6,8 +6,6 @@ from labelwright.student import Manifest
 from trainer.evaluation import Figures
 from trainer.evaluation.wording import Cells, Wording, figure
 
-# Half of what the larger job learns from.
-
 
 class DialogueWording(Wording):
     template = "dialogues.html.jinja"

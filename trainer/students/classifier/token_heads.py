@@ -23,6 +23,8 @@ class TokenHeads:
         cls, manifest: Manifest, train: Sequence[Example], val: Sequence[Example], settings: Settings, workdir: Path
     ) -> Self:
         train, val = ([replace(row, passage=_as_turn(row.passage)) for row in rows] for rows in (train, val))
+        if settings.train.second_encoder == "auto":  # That one is chosen for dialogues, and slow on long texts.
+            settings = settings.model_copy(update={"train": settings.train.model_copy(update={"second_encoder": None})})
         return cls(DialogueDetector.fit(manifest, train, val, settings, workdir))
 
     def predict(self, passages: Sequence[Passage]) -> Scored:

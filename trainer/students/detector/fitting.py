@@ -73,7 +73,7 @@ class Fitting:
         steps, ends = [batch for epoch in epochs for batch in epoch], [0, *accumulate(map(len, epochs))]
         losses = self._resume(steps)
         saved = time.monotonic()
-        # Dropout in the encoder is slow on a CPU, and a few layers do well without it.
+        # A few tuned layers do well without dropout, which is slow.
         (self._network.heads if frozen else self._learning).train()
         with ProgressBar("Training", len(steps), len(losses)) as progress:
             for number in range(len(losses), len(steps)):

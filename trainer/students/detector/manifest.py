@@ -52,13 +52,14 @@ class CrisisInfo(BaseModel):
 
 
 class DetectorManifest(Manifest):
-    """`cues` are the weights of `cues.with_cues`."""
+    """`cues` are the weights of `cues.with_cues`. The built-in turns taught the `primed` labels."""
 
     input: InputFormat
     second: NetworkInfo | None = None
     crisis: CrisisInfo | None = None
     blend: Blend
     cues: list[list[float]] = Field(default_factory=list)
+    primed: list[str] = Field(default_factory=list)
 
     def model_post_init(self, _: Any) -> None:
         self.context_turns = self.input.context_turns
@@ -67,3 +68,7 @@ class DetectorManifest(Manifest):
     def encoders(self) -> list[str]:
         others = [self.second, *(self.crisis.networks if self.crisis else ())]
         return list(dict.fromkeys([self.encoder, *(network.encoder for network in others if network)]))
+
+    @property
+    def built_in_labels(self) -> list[str]:
+        return [*self.primed, *([self.crisis.label] if self.crisis else [])]

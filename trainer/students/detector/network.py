@@ -66,10 +66,11 @@ class Network(nn.Module):
     def without_top(self, count: int) -> Iterator[None]:
         layers = layers_of(self.encoder)
         top = [layers.pop(-1) for _ in range(count)]
-        self.encoder.config.num_hidden_layers -= count
+        if top:
+            self.encoder.config.num_hidden_layers = len(layers)
         yield
-        layers.extend(reversed(top))
-        self.encoder.config.num_hidden_layers += count
+        if top:
+            self.encoder.config.num_hidden_layers = len(layers.extend(reversed(top)))
 
     def head_inputs(self, rows: Sequence[Tokens], encoded: Mapping[Piece, Tensor]) -> tuple[Tensor, Tensor]:
         """Each token's state, and its side."""

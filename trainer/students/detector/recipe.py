@@ -9,6 +9,7 @@ import torch
 from scipy.special import expit
 
 from labelwright.settings import Settings
+from labelwright.settings.training import LARGE_JOB_TURNS
 from labelwright.student import Example, Manifest
 from trainer.data.examples import truth_of
 from trainer.students.detector.blending import blended, choose_thresholds, fit_blend
@@ -38,7 +39,8 @@ def train_detector(
     # All encoders are loaded before any learns, so that a wrong name costs no training.
     torch.manual_seed(settings.seed)
     networks = [TrainedNetwork(recipe, "train.encoder", settings.turns.context, gated)]
-    if second := recipe.second(len(examples)):
+    # A gated label has it read older messages too, which would make tuning many times slower.
+    if second := recipe.second(is_worth_tuning=len(examples) >= LARGE_JOB_TURNS and not any(gated)):
         setting = "train.second_encoder (null for none)"
         networks.append(TrainedNetwork(second, setting, settings.turns.context, gated, None if any(gated) else "pair"))
     for_crises = [
@@ -49,7 +51,7 @@ def train_detector(
     truth, natural = truth_of(examples, names), np.array([row.origin == "natural" for row in examples])
     learns = plan_folds(train, val, recipe, settings.seed)
     lesson = Lesson(examples, names, manifest.single_label, learns, np.ones(truth.shape))
-    if taught := not manifest.fields and labels_taught(names, settings):
+    if taught := [] if manifest.fields else sorted(labels_taught(names, settings)):
         lesson = lesson.primed(built_in_turns(), taught)
     logits = [networks[0].learn(lesson, manifest.seed, workdir)]
     if second:
@@ -73,6 +75,7 @@ def train_detector(
         input=networks[0].input,
         second=networks[1].info if second else None,
         blend=blend,
+        primed=taught,
         cues=fit_cues(mixed, passages, truth) if passages and not manifest.fields else [],
     )
     if not model.single_label:

@@ -61,7 +61,9 @@ class Reader:
         sample = tokenizer.post_process(word, word if form.layout in ("joined", "pair") else None)
         numbers = iter(range(2))
         sequences = [None if special else next(numbers) for special in sample.special_tokens_mask]
-        self._template = list(zip(sequences, sample.ids, sample.type_ids, strict=True))
+        # The 8-bit encoder knows only the first token type.
+        types = [0] * len(sequences) if form.layout == "pair" else sample.type_ids
+        self._template = list(zip(sequences, sample.ids, types, strict=True))
         self._room = form.max_tokens - sequences.count(None)
 
     def tokens(self, passage: Passage, evidence: str = "") -> Tokens:
