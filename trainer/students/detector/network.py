@@ -22,6 +22,7 @@ from trainer.students.detector.heads import Heads
 from trainer.students.detector.tokens import PADDING, Piece, Tokens, padded
 
 MAX_TOKENS = 512
+_LENGTH_STEP = 8
 
 
 class Network(nn.Module):
@@ -55,7 +56,10 @@ class Network(nn.Module):
     def finish(self, pieces: Sequence[Piece], below: Mapping[Piece, Tensor], layers: int) -> dict[Piece, Tensor]:
         """What `encode` gives, from the states `below` the top `layers` of an encoder that is built like BERT."""
         states = pad_sequence([below[piece] for piece in pieces], batch_first=True).to(self.device).float()
-        mask = self.table([[1] * len(piece.ids) for piece in pieces]).float().log()[:, None, None]
+        # oneDNN keeps kernels for each shape, and among those the freed memory is never used again.
+        states = nn.functional.pad(states, (0, 0, 0, -states.shape[1] % _LENGTH_STEP))
+        inside = [[n < len(piece.ids) for n in range(states.shape[1])] for piece in pieces]
+        mask = self.table(inside).float().log()[:, None, None]
         # Twice as quick where the CPU has the instructions, and many times slower where it has not.
         with torch.autocast("cpu", torch.bfloat16, enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16"))):
             for layer in layers_of(self.encoder)[-layers:]:
