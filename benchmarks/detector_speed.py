@@ -29,7 +29,10 @@ def main() -> None:
 
     # The pipeline's classifier is untrained, which costs the same time; full precision stands in for its accuracy.
     encoders = [folder for name in ("encoder", "second/encoder") if (folder := arguments.model / name).is_dir()]
-    pipelines = [pipeline("text-classification", model=str(folder), device="cpu", top_k=None) for folder in encoders]
+    pipelines = [
+        pipeline("text-classification", model=str(folder), device="cpu", dtype="float32", top_k=None)
+        for folder in encoders
+    ]
     detectors = {"full precision": Detector.load(arguments.model, exact=True), "8-bit": Detector.load(arguments.model)}
     for title, turns in (("all turns", rows), ("one turn from each dialogue", unrelated)):
         print(f"{title} ({len(turns)}):")
