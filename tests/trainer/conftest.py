@@ -34,6 +34,10 @@ class Job:
         recipe |= {"dropped_layers": 1, "crisis_label": None, **train}
         (self.folder / "config.yaml").write_text(json.dumps({"train": recipe, "eval": {"resamples": 200}}))
 
+    def define(self, **labels):
+        config = self.folder / "config.yaml"
+        config.write_text(json.dumps({**json.loads(config.read_text()), "labels": labels}))
+
     def labelled(self, split):
         return self.folder / "labeled" / f"labeled_turns_{split}.jsonl"
 

@@ -32,8 +32,7 @@ def test_they_teach_a_label_only_while_it_means_what_they_show(job, monkeypatch,
     write_rows(job.folder / "turns" / "turns.jsonl", entries)
     monkeypatch.setattr(built_in, "files", lambda _: job.folder)
     job.configure(built_in_turns=True, epochs=6, head_learning_rate=0.03)
-    config = job.folder / "config.yaml"
-    config.write_text(json.dumps({**json.loads(config.read_text()), "labels": {"V2": definition}}))
+    job.define(V2=definition)
     job.label(train=turns("train", 15), val=[])
     job.succeed("train")
 
@@ -53,8 +52,7 @@ def test_a_new_definition_trains_the_model_again(job):
     job.label(train=turns("train", 2), val=[])
     job.succeed("train")
     assert "up to date" in job.succeed("train").out
-    config = job.folder / "config.yaml"
-    config.write_text(json.dumps({**json.loads(config.read_text()), "labels": {"V2": {"definition": "It is rude."}}}))
+    job.define(V2={"definition": "It is rude."})
     assert "Trained in" in job.succeed("train").err
 
 

@@ -150,8 +150,7 @@ def test_fine_tuning_changes_only_the_top_layers_and_takes_thresholds_from_val(j
 def test_a_second_encoder_is_blended_in_and_leaves_with_its_setting(job):
     short = build_tiny_encoder(job.folder / "short", max_tokens=32)
     job.configure(second_encoder=str(short))
-    config = job.folder / "config.yaml"
-    config.write_text(json.dumps({**json.loads(config.read_text()), "labels": {"V5": {"critical": False}}}))
+    job.define(V5={"critical": False})
     job.label(train=turns("train", 45), val=[], test=turns("test", 9))
     job.succeed("train")
     assert job.report()["macro_f1"] > 0.85

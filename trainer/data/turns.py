@@ -78,11 +78,9 @@ class TurnSource:
     def recipe(self, settings: Settings) -> dict[str, Any]:
         critical = {name: bool(label.premise) for name, label in settings.labels.items() if label.critical}
         # A definition decides whether the built-in turns teach its label.
-        recipe = {
-            "critical": critical,
-            "definitions": {name: label.definition for name, label in settings.labels.items()},
-        }
-        return {**recipe, **({"labelled_by": self._labelled_by} if self._labelled_by else {})}
+        definitions = {name: label.definition for name, label in settings.labels.items()}
+        labelled_by = {"labelled_by": self._labelled_by} if self._labelled_by else {}
+        return {"critical": critical, "definitions": definitions, **labelled_by}
 
     def read(self, settings: Settings) -> TrainingData:
         train = read_labelled_turns(self.files[0], (), self._labelled_by).required(self.files[0])

@@ -21,8 +21,10 @@ def entries(folder: str) -> Iterator[dict[str, Any]]:
 
 def labels_taught(names: Sequence[str], settings: Settings) -> set[str]:
     """Those that the built-in turns teach. One that the user has defined otherwise only shares its code with them."""
+    if not settings.train.has_built_in_turns():
+        return set()
     own, default = settings.labels, load_settings(calls_model=False).labels
-    shared = {name for name in _TAUGHT if name in names and name in own} if settings.train.has_built_in_turns() else ()
+    shared = (name for name in _TAUGHT if name in names and name in own)
     return {name for name in shared if own[name].definition == default[name].definition}
 
 

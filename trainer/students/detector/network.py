@@ -48,8 +48,7 @@ class Network(nn.Module):
         for batch in (pieces[start : start + size] for start in range(0, len(pieces), size)):
             ids = self.table([piece.ids for piece in batch], getattr(self.encoder.config, "pad_token_id", 0) or 0)
             type_ids = self.table([piece.type_ids for piece in batch])
-            mask = self.table([[1] * len(piece.ids) for piece in batch])
-            for piece, states in zip(batch, self(ids, type_ids, mask), strict=True):
+            for piece, states in zip(batch, self(ids, type_ids, self._mask(batch)), strict=True):
                 encoded[piece] = states[: len(piece.ids)]
         return encoded
 
@@ -57,9 +56,9 @@ class Network(nn.Module):
         """What `encode` gives, from the states `below` the top `layers` of an encoder that is built like BERT."""
         states = pad_sequence([below[piece] for piece in pieces], batch_first=True).to(self.device).float()
         # oneDNN keeps kernels for each shape, and among those the freed memory is never used again.
-        states = nn.functional.pad(states, (0, 0, 0, -states.shape[1] % _LENGTH_STEP))
-        inside = [[n < len(piece.ids) for n in range(states.shape[1])] for piece in pieces]
-        mask = self.table(inside).float().log()[:, None, None]
+        extra = -states.shape[1] % _LENGTH_STEP
+        states = nn.functional.pad(states, (0, 0, 0, extra))
+        mask = nn.functional.pad(self._mask(pieces), (0, extra)).float().log()[:, None, None]
         # Twice as quick where the CPU has the instructions, and many times slower where it has not.
         with torch.autocast("cpu", torch.bfloat16, enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16"))):
             for layer in layers_of(self.encoder)[-layers:]:
@@ -68,13 +67,16 @@ class Network(nn.Module):
 
     @contextmanager
     def without_top(self, count: int) -> Iterator[None]:
+        if not count:  # Some architectures refuse to have their depth set.
+            yield
+            return
         layers = layers_of(self.encoder)
-        top = [layers.pop(-1) for _ in range(count)]
-        if top:
-            self.encoder.config.num_hidden_layers = len(layers)
+        top = layers[-count:]
+        del layers[-count:]
+        self.encoder.config.num_hidden_layers -= count
         yield
-        if top:
-            self.encoder.config.num_hidden_layers = len(layers.extend(reversed(top)))
+        layers.extend(top)
+        self.encoder.config.num_hidden_layers += count
 
     def head_inputs(self, rows: Sequence[Tokens], encoded: Mapping[Piece, Tensor]) -> tuple[Tensor, Tensor]:
         """Each token's state, and its side."""
@@ -84,6 +86,9 @@ class Network(nn.Module):
 
     def table(self, rows: Sequence[Sequence[int]], fill: int = PADDING) -> Tensor:
         return torch.from_numpy(padded(rows, fill)).to(self.device)
+
+    def _mask(self, pieces: Sequence[Piece]) -> Tensor:
+        return self.table([[1] * len(piece.ids) for piece in pieces])
 
     def save(self, folder: Path) -> None:
         with _quiet():
