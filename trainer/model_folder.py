@@ -109,7 +109,7 @@ class ModelFolder:
 
     def workdir(self, key: str) -> Path:
         """For a run's checkpoints. `key` names its data and settings, and what another key left is thrown away."""
-        folder = self.path / _CHECKPOINTS / f"v2-{key}"
+        folder = self.path / _CHECKPOINTS / f"v3-{key}"
         if not folder.is_dir():
             self._remove_checkpoints()
         folder.mkdir(parents=True, exist_ok=True)

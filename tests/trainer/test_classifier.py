@@ -16,8 +16,8 @@ from tests.trainer.corpus import read_rows, reviews, words, write_rows
 from tests.workspace import ROOT
 from trainer import Detector
 from trainer.students import choose_student
+from trainer.students.blending import Blend
 from trainer.students.classifier import choosing
-from trainer.students.classifier.blending import Blend
 from trainer.students.classifier.choosing import ENGLISH, MULTILINGUAL, encoders_for
 from trainer.students.classifier.encoders import Encoder, EncoderInfo, Reader
 from trainer.students.classifier.terms import Terms
@@ -139,7 +139,7 @@ def test_a_label_that_every_row_has_is_given_and_one_that_none_has_is_not(job):
 
 @pytest.mark.parametrize(("stage", "epochs"), [("Fine-tuning", 2), ("Training", 0)])
 def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch, stage, epochs):
-    from trainer.students.detector.checkpoints import Checkpoints
+    from trainer.students.networks.checkpoints import Checkpoints
 
     train(job, reviews(40), tuning_epochs=epochs)
     unbroken = job.predict(reviews(5, seed=1))
@@ -154,7 +154,7 @@ def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch, sta
     with monkeypatch.context() as patch:
         patch.setattr(Checkpoints, "save", save_and_stop)
         assert train(job, reviews(40), run="run", tuning_epochs=epochs).status == 130
-    assert f"{stage}: resuming after epoch 1 of" in train(job, reviews(40), tuning_epochs=epochs).err
+    assert "Resuming at step" in train(job, reviews(40), tuning_epochs=epochs).err
     assert job.predict(reviews(5, seed=1)) == unbroken
 
 
@@ -164,7 +164,7 @@ def test_a_compiled_encoder_gives_the_states_of_its_original(encoder, family):
     import transformers
     from tokenizers import Tokenizer
 
-    from trainer.students.classifier.compiling import compile_encoder
+    from trainer.students.networks.compiling import compile_encoder
 
     torch.manual_seed(0)
     shape = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 64}

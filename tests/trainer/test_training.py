@@ -118,7 +118,7 @@ def test_a_killed_run_resumes_from_its_last_whole_checkpoint_to_the_same_model(t
     assert "make train" in trained.fail("eval", "--model_dir", resumed)
 
     (saved,) = resumed.glob("checkpoints/*/*")
-    (saved / ".latest.pt.partial").write_bytes(b"half a checkpoint")
+    (saved / ".Training.pt.partial").write_bytes(b"half a checkpoint")
     (saved / "states-0.pt").write_bytes((saved / "states-0.pt").read_bytes()[:1000])
     progress = trained.succeed("train", "--output_dir", resumed).err
     assert "Resuming at step" in progress
@@ -208,8 +208,9 @@ def test_only_a_large_job_tunes_the_second_encoder_unasked(tmp_path, train, is_l
 def test_tuned_layers_learn_from_the_states_that_they_will_be_given_in_use(encoder):
     import torch
 
-    from trainer.students.detector.network import Network, load_encoder
+    from trainer.students.detector.network import Network
     from trainer.students.detector.tokens import Piece
+    from trainer.students.networks.pretrained import load_encoder
 
     network = Network(load_encoder(str(encoder), 0)[0], 2, [False])
     pieces = [Piece(tuple(range(5, 5 + length)), (0,) * length) for length in (2, 30)]
@@ -229,13 +230,12 @@ def test_a_tuned_second_encoder_changes_only_its_top_and_is_judged_on_dialogues_
 
     job.configure(second_encoder=str(job.encoder), second_dropped_layers=2, second_tuned_layers=1)
     job.label(train=turns("train", 45), val=[], test=turns("test", 9))
-    job.succeed("train")
+    warnings = [line for line in job.succeed("train").err.splitlines() if "threshold is not tuned" in line]
+    assert "V2" not in str(warnings)
     before, after = (load_file(each / "model.safetensors") for each in (job.encoder, job.model / "second" / "encoder"))
     assert {name.split(".")[2] for name in after if not after[name].equal(before[name].half())} == {"1"}
     assert not any("layer.2" in name for name in after)
-    report = job.report()
-    assert report["macro_f1"] > 0.85
-    assert report["model"]["labels"]["V2"]["threshold"] != 0.5
+    assert job.report()["macro_f1"] > 0.85
 
 
 def test_only_an_injected_turn_and_a_control_of_its_context_are_compared(job):
@@ -368,7 +368,7 @@ def test_a_model_predicts_wherever_its_retraining_is_killed(trained, moment):
     before = trained.predict(rows)
     trained.configure(epochs=1)
     # The audit hook kills the process as it is about to give a file its name.
-    target = "latest.pt" if moment == "learning" else str(trained.model / "heads.safetensors")
+    target = "Training.pt" if moment == "learning" else str(trained.model / "heads.safetensors")
     script = (
         "import os, sys; from trainer.cli import main; "
         f"sys.addaudithook(lambda event, a: event == 'os.rename' and str(a[1]).endswith({target!r}) "

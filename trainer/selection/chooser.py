@@ -15,7 +15,7 @@ from labelwright.settings import Settings
 from trainer.selection.embeddings import Embeddings
 from trainer.selection.questions import Classes, Question
 from trainer.selection.quick_model import Features, Featurizer, logits_of
-from trainer.students.classifier.encoders import Floats
+from trainer.students.networks.compiled import Floats
 
 Labels = Mapping[int, Any]
 

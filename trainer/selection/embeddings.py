@@ -14,7 +14,8 @@ from labelwright.settings import Train
 from labelwright.student import Passage
 from labelwright.terminal import ProgressBar
 from trainer.students.classifier.choosing import sentence_network
-from trainer.students.classifier.encoders import Floats, sides_of
+from trainer.students.classifier.encoders import sides_of
+from trainer.students.networks.compiled import Floats
 
 _SHARD_TEXTS = 512
 

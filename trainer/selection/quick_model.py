@@ -12,8 +12,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from trainer.selection.questions import Classes
-from trainer.students.classifier.encoders import Floats
 from trainer.students.classifier.terms import Terms
+from trainer.students.networks.compiled import Floats
 
 _TEXTS_AT_ONCE = 2000
 _NGRAM_WEIGHT = 4

@@ -10,7 +10,7 @@ from trainer.students import choose_student
 from trainer.students.classifier.encoders import spread
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network_training import UntrainedNetwork
-from trainer.students.detector.network import best_device, load_encoder
+from trainer.students.networks.pretrained import best_device, load_encoder
 
 # A hub name, and the layers whose states the heads read. Those above them are thrown away.
 Choice = tuple[str, list[int]]

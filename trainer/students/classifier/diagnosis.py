@@ -7,7 +7,8 @@ import numpy as np
 
 from labelwright.student import CurvePoint, Doubt, Example, Manifest, OutputField
 from trainer.data.examples import Scores, Truth, truth_of
-from trainer.students.classifier.blending import Blend, best_threshold
+from trainer.students.blending import Blend
+from trainer.students.classifier.blending import best_threshold
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.ngrams import held_out_logits
 from trainer.students.thresholds import confidence, decide

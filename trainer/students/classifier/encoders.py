@@ -1,21 +1,17 @@
 """How a compiled encoder reads a table's rows."""
 
-import os
 import unicodedata
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from tokenizers import Encoding, Tokenizer
 
 from labelwright.student import Passage
-from trainer.students.detector.runtimes import open_session
+from trainer.students.networks.compiled import CompiledEncoder, Floats
 
-Floats = NDArray[np.float32]
 Item = TypeVar("Item")
 
 # Few enough that the longest texts' states take little memory.
@@ -95,17 +91,12 @@ class Reader:
         return self.tokenizer.encode(self.info.prefix + text, add_special_tokens=False)
 
 
-class Encoder:
+class Encoder(CompiledEncoder):
     """Runs in 8 bits, in training as in prediction, so that the heads learn from the very states that they will get."""
 
     def __init__(self, reader: Reader, graph: bytes | Path) -> None:
-        self.reader, self._graph, self._session = reader, graph, open_session(graph)
-
-    def states(self, rows: Sequence[Sequence[int]]) -> list[Floats]:
-        """One text to a core. A batch would share one scale, and then a row's score would depend on its neighbours."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with ThreadPoolExecutor(cores) as pool:
-            return list(pool.map(lambda ids: self._session.run(None, {"ids": np.array([ids], np.int64)})[0][0], rows))
+        super().__init__(graph)
+        self.reader, self._graph = reader, graph
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         """The mean state of each text's start, which says enough to tell like from unlike."""

@@ -17,10 +17,10 @@ from labelwright.settings import Train
 from labelwright.student import Example, OutputField
 from labelwright.terminal import notice
 from trainer.data.examples import Scores, Truth, truth_of
-from trainer.students.classifier.blending import Blend
+from trainer.students.blending import Blend
 from trainer.students.classifier.choosing import sentence_network
-from trainer.students.classifier.encoders import Floats
 from trainer.students.classifier.lesson import Lesson, twice
+from trainer.students.networks.compiled import Floats
 
 FEWEST_GOLD_ROWS = 50
 

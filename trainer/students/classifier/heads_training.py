@@ -11,18 +11,20 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from labelwright.settings import Train
+from labelwright.student import OutputField
 from trainer.data.examples import Scores
-from trainer.students.classifier.descent import Descent, Group, losses
 from trainer.students.classifier.encoders import Tokens, spread
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network import Heads
-from trainer.students.detector.network import best_device
+from trainer.students.networks.descent import Descent, Group
+from trainer.students.networks.pretrained import best_device
 
 # For each side of a row, each row's [token, state].
 States = Sequence[Sequence[Tensor]]
 
 _WIDTH, _TUNING_WIDTH = 128, 512
 _DROPOUT = 0.1
+_POSITIVE_WEIGHT = 2.0
 _STANDARDISING_ROWS, _TUNING_STANDARDISING_ROWS = 512, 64
 # A wider encoder takes smaller steps: 2e-4 for one of 384 dimensions, and 5e-5 for one of 768.
 _RATE_TIMES_WIDTH_SQUARED = 30
@@ -39,7 +41,7 @@ def train_heads(states: States, lesson: Lesson, recipe: Train, descent: Descent)
 
     def loss_of(batch: list[int]) -> Tensor:
         logits = heads([[side[row] for row in batch] for side in states])
-        return (losses(logits, targets[batch], lesson.fields) * learns[:, batch]).mean()
+        return (_losses(logits, targets[batch], lesson.fields) * learns[:, batch]).mean()
 
     lengths = [sum(map(len, row)) for row in zip(*states, strict=True)]
     descent.run([Group(heads, recipe.head_learning_rate, 0.08)], lengths, loss_of, recipe.heads**-0.5)
@@ -68,13 +70,29 @@ def fine_tune(
 
     def loss_of(places: list[int]) -> Tensor:
         batch = [rows[place] for place in places]
-        return losses(head(states_of(batch)), targets[batch], lesson.fields).mean()
+        return _losses(head(states_of(batch)), targets[batch], lesson.fields).mean()
 
     rate = min(2e-4, _RATE_TIMES_WIDTH_SQUARED / encoder.config.hidden_size**2)
     groups = [Group(encoder, rate, 0.2), Group(head, recipe.head_learning_rate, 0.03)]
     descent.run(groups, [len(tokens.ids[row]) for row in rows], loss_of, 1)
     encoder.cpu().zero_grad()
     return head.cpu().finished()
+
+
+def _losses(logits: Tensor, targets: Tensor, fields: Sequence[OutputField]) -> Tensor:
+    """As [head, row], summed over the fields."""
+    total = logits.new_zeros(logits.shape[:2])
+    for field in fields:
+        own, wanted = logits[..., field.columns], targets[:, field.columns]
+        if field.is_exclusive:
+            total = total - (own.log_softmax(2) * wanted).sum(2)
+        else:
+            total = total + functional.binary_cross_entropy_with_logits(
+                own, wanted.expand_as(own), reduction="none", pos_weight=own.new_tensor(_POSITIVE_WEIGHT)
+            ).sum(2)
+        if field.kind == "ordered":  # The ranked probability score: a far level costs more than a near one.
+            total = total + (own.softmax(2) - wanted).cumsum(2).square().sum(2)
+    return total
 
 
 class _LearningHeads(nn.Module):

@@ -9,7 +9,8 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from trainer.data.examples import Scores, Truth
-from trainer.students.classifier.encoders import ROWS_AT_ONCE, Encoder, EncoderInfo, Floats
+from trainer.students.classifier.encoders import ROWS_AT_ONCE, Encoder, EncoderInfo
+from trainer.students.networks.compiled import Floats
 
 _HEADS = "heads.safetensors"
 

@@ -5,26 +5,25 @@ import hashlib
 import re
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from tokenizers.pre_tokenizers import ByteLevel
-from torch import Tensor
 
 from labelwright.errors import InputError
 from labelwright.settings import Settings
-from labelwright.terminal import ProgressBar, notice, warn
+from labelwright.terminal import notice, warn
 from trainer.data.examples import Scores
-from trainer.students.classifier.compiling import compile_encoder, require_compilable
-from trainer.students.classifier.descent import Descent
-from trainer.students.classifier.encoders import Encoder, EncoderInfo, Floats, Reader, spread
+from trainer.students.classifier.encoders import Encoder, EncoderInfo, Reader, spread
 from trainer.students.classifier.heads_training import fine_tune, train_heads
 from trainer.students.classifier.lesson import Lesson
 from trainer.students.classifier.network import Heads, Network
-from trainer.students.detector.checkpoints import Checkpoints
-from trainer.students.detector.network import load_encoder
+from trainer.students.networks.checkpoints import Checkpoints, encode_once
+from trainer.students.networks.compiled import Floats
+from trainer.students.networks.compiling import compile_encoder, is_like_bert
+from trainer.students.networks.descent import Descent
+from trainer.students.networks.pretrained import load_encoder
 
 _SETTING = "train.table_encoders"
 _SHARD_ROWS = 256
@@ -40,7 +39,10 @@ class UntrainedNetwork:
 
     def __init__(self, name: str, layers: list[int]) -> None:
         self._full, tokenizer, max_tokens = load_encoder(name, 0, _SETTING)
-        require_compilable(self._full, name)
+        if not is_like_bert(self._full):
+            raise InputError(
+                f"{_SETTING}: '{name}' is not built like BERT or RoBERTa. Give it as train.encoder instead."
+            )
         self.tuning_epochs = 0
         if max(layers) > (count := len(self._full.encoder.layer)):
             raise InputError(f"{_SETTING}: '{name}' has {count} layers, so it has no layer {max(layers)}.")
@@ -95,7 +97,8 @@ class UntrainedNetwork:
                 held_out[unseen] = network.read([[side[row] for row in unseen] for side in lesson.sides])[0]
             return network, held_out
         encoder = self.compiled(lesson.sides)
-        states = tokens.sides(range(len(tokens.ids)), _encode_once(encoder, tokens.ids, saved))
+        encoded = encode_once(list(map(len, tokens.ids)), lambda rows: encoder.states(tokens.ids[rows]), saved)
+        states = tokens.sides(range(len(encoded)), encoded)
         epochs = min(recipe.epochs, max(_FEWEST_EPOCHS, round(_MOST_ROWS_SEEN / len(held_out))))
         descent = Descent("Training", epochs, recipe.batch_size, settings.seed, saved)
         heads = train_heads(states, lesson, recipe, descent)
@@ -122,18 +125,3 @@ def _return_freed_memory() -> None:
     """Glibc keeps what an earlier network has freed, some 700 MB after fine-tuning, in pieces too small to reuse."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
-
-
-def _encode_once(encoder: Encoder, rows: Sequence[Sequence[int]], saved: Checkpoints) -> list[Tensor]:
-    """The states lie in shards on disk, so that memory does not hold them and a kill loses only one shard."""
-
-    def encode(shard: Sequence[Sequence[int]]) -> Tensor:
-        return torch.from_numpy(np.concatenate(encoder.states(shard))).half()
-
-    states = list[Tensor]()
-    with ProgressBar("Encoding", len(rows)) as progress:
-        for start in range(0, len(rows), _SHARD_ROWS):
-            shard = rows[start : start + _SHARD_ROWS]
-            states += saved.mapped(f"states-{start}", partial(encode, shard)).split([len(ids) for ids in shard])
-            progress.advance(len(shard))
-    return states

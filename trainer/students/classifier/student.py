@@ -12,7 +12,8 @@ from labelwright.settings import Settings
 from labelwright.student import Example, Manifest, OutputField, Passage, Scored
 from labelwright.terminal import notice
 from trainer.data.examples import Scores
-from trainer.students.classifier.blending import Blend, Calibration, blended
+from trainer.students.blending import Blend
+from trainer.students.classifier.blending import Calibration, blended
 from trainer.students.classifier.encoders import EncoderInfo, sides_of, spread
 from trainer.students.classifier.lesson import Lesson, has_context, twice
 from trainer.students.classifier.network import Network

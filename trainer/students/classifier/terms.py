@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from trainer.students.classifier.encoders import Floats
+from trainer.students.networks.compiled import Floats
 
 _WORD = re.compile(r"\w+|[^\w\s]")
 _MOST_CHARACTERS = 4000

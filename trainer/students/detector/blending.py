@@ -1,12 +1,12 @@
 """Mixes the models' logits, and sets thresholds that suit natural turns as well as rewrites."""
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, log_softmax, logit
+from scipy.special import expit, logit
 
 from trainer.data.examples import Scores, Truth
+from trainer.students import blending
 from trainer.students.detector.manifest import Blend
-from trainer.students.thresholds import CANDIDATES, FEWEST_POSITIVES, choose_threshold, f1_of, probabilities, soft_flags
+from trainer.students.thresholds import CANDIDATES, FEWEST_POSITIVES, choose_threshold, f1_of, soft_flags
 
 # In log-odds.
 _MOST_LOWERING = 1.5
@@ -21,22 +21,8 @@ def fit_blend(
     network: Scores, lexical: Scores, truth: Truth, single_label: bool, second: Scores | None = None
 ) -> Blend:
     """The mix of the models' held-out logits that best reads as log-odds."""
-
-    def blend(guess: Scores) -> Blend:
-        return Blend(network=guess[0], second=guess[1], lexical=guess[2], offsets=guess[3:].tolist())
-
-    def cost(guess: Scores) -> tuple[float, Scores]:
-        """With its gradient, which would otherwise take a pass over the rows for each label."""
-        logits = blended(blend(guess), network, lexical, second)
-        fit = log_softmax(logits, axis=1)[truth] if single_label else log_expit(np.where(truth, logits, -logits))
-        errors = probabilities(logits, single_label) - truth
-        slopes = [0 if each is None else (errors * each).sum() for each in (network, second, lexical)]
-        # The penalty keeps a handful of rows from moving the blend far from where it starts.
-        moved = guess - start
-        return float(-fit.sum() + 2 * (moved**2).sum()), np.array([*slopes, *errors.sum(axis=0)]) + 4 * moved
-
-    start = np.array(([0.7, 0.0, 0.3] if second is None else [0.35, 0.35, 0.3]) + [0.0] * truth.shape[1])
-    return blend(minimize(cost, start, jac=True, bounds=[(0, None)] * 3 + [(None, None)] * truth.shape[1]).x)
+    fitted = blending.Blend.fit([network, lexical, *([] if second is None else [second])], truth, single_label)
+    return Blend(**dict(zip(("network", "lexical", "second"), fitted.weights, strict=False)), offsets=fitted.offsets)
 
 
 def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[float]:

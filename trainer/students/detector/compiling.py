@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from labelwright.terminal import notice
-from trainer.students.classifier.compiling import compile_encoder, is_like_bert
 from trainer.students.detector.network import Network
-from trainer.students.detector.runtimes import CompiledEncoder
 from trainer.students.detector.tokens import Piece
+from trainer.students.networks.compiled import CompiledEncoder
+from trainer.students.networks.compiling import compile_encoder, is_like_bert
 
 _SAMPLED_PIECES = 24
 # Of a dimension's spread. RoBERTa's rounding comes to about a tenth.
@@ -26,7 +26,7 @@ def compile_faithfully(network: Network, name: str, pieces: Sequence[Piece]) -> 
         layers = [network.encoder.config.num_hidden_layers]
         graph = compile_encoder(network.encoder, layers, [piece.ids for piece in sample])
         exact = torch.cat(list(network.encode(others).values())).numpy()
-        errors = np.concatenate(CompiledEncoder(graph).states(others)) - exact
+        errors = np.concatenate(CompiledEncoder(graph).states([piece.ids for piece in others])) - exact
         error = (np.sqrt((errors**2).mean(axis=0)) / exact.std(axis=0).clip(min=1e-3)).mean()
         if error <= _MOST_ERROR:
             return graph

@@ -9,19 +9,15 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoModel, AutoTokenizer
-from transformers.utils import logging
+from transformers import AutoModel
 
-from labelwright.errors import InputError
-from labelwright.home import expand_home
 from trainer.students.detector import manifest
 from trainer.students.detector.heads import Heads
 from trainer.students.detector.tokens import PADDING, Piece, Tokens, padded
+from trainer.students.networks.pretrained import layers_of, quietly
 
-MAX_TOKENS = 512
 _LENGTH_STEP = 8
 
 
@@ -91,7 +87,7 @@ class Network(nn.Module):
         return self.table([[1] * len(piece.ids) for piece in pieces])
 
     def save(self, folder: Path) -> None:
-        with _quiet():
+        with quietly():
             copy.deepcopy(self.encoder).half().save_pretrained(folder / manifest.ENCODER)
         save_file(self.heads.state_dict(), folder / manifest.HEADS)
         # Safetensors leaves its files readable by their owner alone, which a service's account would trip over.
@@ -101,57 +97,8 @@ class Network(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> "Network":
         weights = load_file(folder / manifest.HEADS)
-        with _quiet():
+        with quietly():
             encoder = AutoModel.from_pretrained(folder / manifest.ENCODER, dtype=torch.float32)
         network = cls(encoder, len(weights["verdict.bias"]), weights["gated"].tolist())
         network.heads.load_state_dict(weights)
         return network.eval()
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def load_encoder(name: str, dropped_layers: int, setting: str = "train.encoder") -> tuple[Any, Tokenizer, int]:
-    """The encoder without its top layers, its tokenizer, and the most tokens that it can read."""
-    source = str(expand_home(name)) if name.startswith("~") else name
-    try:
-        with _quiet():
-            tokenizer = AutoTokenizer.from_pretrained(source)
-            encoder = AutoModel.from_pretrained(source, dtype=torch.float32)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"{setting}: cannot load '{name}' ({str(error).splitlines()[0]}). Give the hub name or the folder of "
-            "a Hugging Face encoder; a hub name needs the network the first time."
-        ) from None
-    if encoder.config.is_encoder_decoder or not tokenizer.is_fast:
-        raise InputError(f"{setting}: '{name}' is not a plain encoder with a fast tokenizer. Choose one like BERT.")
-    if (layers := layers_of(encoder)) and dropped_layers:
-        kept = max(1, len(layers) - dropped_layers)
-        del layers[kept:]
-        encoder.config.num_hidden_layers = kept
-        if getattr(encoder.config, "layer_types", None):
-            encoder.config.layer_types = encoder.config.layer_types[:kept]
-    # RoBERTa's first two positions are reserved.
-    positions = getattr(encoder.config, "max_position_embeddings", MAX_TOKENS + 2) - 2
-    return encoder.eval(), tokenizer.backend_tokenizer, min(MAX_TOKENS, tokenizer.model_max_length, positions)
-
-
-def layers_of(encoder: Any) -> nn.ModuleList:
-    """The stack of layers, whatever the architecture calls it. Empty where layers share weights, as in ALBERT."""
-    stacks = (module for module in encoder.modules() if isinstance(module, nn.ModuleList))
-    return next((stack for stack in stacks if len(stack) == encoder.config.num_hidden_layers), nn.ModuleList())
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Transformers draws bars and lists the unused language-model head on every load."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()  # type: ignore[no-untyped-call]

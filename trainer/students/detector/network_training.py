@@ -2,24 +2,28 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from labelwright.files import write_jsonl
 from labelwright.settings import Train
 from labelwright.terminal import notice, warn
 from trainer.data.examples import Scores
-from trainer.students.classifier.compiling import is_like_bert
-from trainer.students.detector.checkpoints import Checkpoints, encode_once
 from trainer.students.detector.compiling import compile_faithfully
 from trainer.students.detector.fitting import Fitting
 from trainer.students.detector.manifest import COMPILED_ENCODER, LOG, TOKENIZER, InputFormat, Layout, NetworkInfo
-from trainer.students.detector.network import Network, best_device, load_encoder
+from trainer.students.detector.network import Network
 from trainer.students.detector.objective import Lesson
-from trainer.students.detector.runtimes import CompiledEncoder, FullPrecision
-from trainer.students.detector.tokens import Reader, distinct_pieces
+from trainer.students.detector.runtimes import FullPrecision
+from trainer.students.detector.tokens import Piece, Reader, distinct_pieces
+from trainer.students.networks.checkpoints import Checkpoints, encode_once
+from trainer.students.networks.compiled import CompiledEncoder, Floats
+from trainer.students.networks.compiling import is_like_bert
+from trainer.students.networks.pretrained import best_device, load_encoder
 
 
 class TrainedNetwork:
@@ -58,7 +62,8 @@ class TrainedNetwork:
         )
         if cut := sum(row.cut for row in tokens):
             warn(f"{cut:,} rows are longer than the encoder's {self.input.max_tokens} tokens, and were cut.")
-        compile_now = partial(compile_faithfully, self._network, self.encoder, distinct_pieces(tokens))
+        pieces = distinct_pieces(tokens)
+        compile_now = partial(compile_faithfully, self._network, self.encoder, pieces)
         # An encoder's name may stand for another tokenizer than it did before the kill.
         key = hashlib.sha256(json.dumps([self._setting, [row.pieces for row in tokens]]).encode())
         saved = Checkpoints(workdir / key.hexdigest()[:8])
@@ -66,8 +71,7 @@ class TrainedNetwork:
         if not tuned or (is_like_bert(encoder) and tuned < encoder.config.num_hidden_layers):
             with self._network.without_top(tuned):
                 self._graph = compile_now()
-                compiled = CompiledEncoder(self._graph) if self._graph and device.type == "cpu" else None
-                frozen = encode_once(compiled or self._network.to(device), tokens, saved)
+                frozen = self._encoded(pieces, device, saved)
         fitting = Fitting(self._network.to(device), lesson, tokens, self._settings, seed, saved)
         self._log = fitting.run(frozen)
         logits = fitting.held_out_logits()
@@ -75,6 +79,17 @@ class TrainedNetwork:
         if tuned:
             self._graph = compile_now()
         return logits
+
+    @torch.no_grad()
+    def _encoded(self, pieces: Sequence[Piece], device: torch.device, saved: Checkpoints) -> dict[Piece, torch.Tensor]:
+        compiled = CompiledEncoder(self._graph) if self._graph and device.type == "cpu" else None
+
+        def encode(rows: slice) -> list[Floats]:
+            if compiled:
+                return compiled.states([piece.ids for piece in pieces[rows]])
+            return [states.cpu().numpy() for states in self._network.to(device).encode(pieces[rows]).values()]
+
+        return dict(zip(pieces, encode_once([len(piece.ids) for piece in pieces], encode, saved), strict=True))
 
     def save(self, folder: Path) -> None:
         self._network.save(folder)

@@ -1,30 +1,24 @@
 """Ways to run a saved network: tokens in, logits out."""
 
-import os
 import shutil
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from trainer.students.detector import manifest
 from trainer.students.detector.saved_heads import SavedHeads
-from trainer.students.detector.tokens import Piece, Reader, Tokens, batches_by_length, distinct_pieces
+from trainer.students.detector.tokens import Reader, Tokens, batches_by_length, distinct_pieces
+from trainer.students.networks.compiled import CompiledEncoder, Floats
 
 if TYPE_CHECKING:
     from trainer.students.detector.network import Network
 
-# ONNX Runtime reports its use to Microsoft unless this is set before it is imported.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-Logits = NDArray[np.float32]
-Runtime = Callable[[Sequence[Tokens]], Logits]
+Runtime = Callable[[Sequence[Tokens]], Floats]
 
 
 class SavedNetwork:
@@ -42,39 +36,21 @@ class SavedNetwork:
 
 def _load_runtime(folder: Path, exact: bool) -> Runtime:
     if exact or not (folder / manifest.COMPILED_ENCODER).exists() or _has_gpu():
-        from trainer.students.detector.network import Network, best_device
+        from trainer.students.detector.network import Network
+        from trainer.students.networks.pretrained import best_device
 
         return FullPrecision(Network.load(folder).to(best_device()))
     return Compiled(CompiledEncoder(folder / manifest.COMPILED_ENCODER), SavedHeads(load_file(folder / manifest.HEADS)))
-
-
-class CompiledEncoder:
-    """8-bit ONNX on the CPU, one piece to a core.
-
-    A batch would share one scale for its activations, and then a row's score would depend on its neighbours.
-    """
-
-    def __init__(self, graph: Path | bytes) -> None:
-        self._session = open_session(graph)
-        self._reads = [entry.name for entry in self._session.get_inputs()]
-
-    def states(self, pieces: Sequence[Piece]) -> list[Logits]:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        with ThreadPoolExecutor(cores) as pool:
-            return list(pool.map(self._encode, pieces))
-
-    def _encode(self, piece: Piece) -> Logits:
-        inputs = {name: np.array([getattr(piece, name)], dtype=np.int64) for name in self._reads}
-        return np.asarray(self._session.run(None, inputs)[0][0])
 
 
 class Compiled:
     def __init__(self, encoder: CompiledEncoder, heads: SavedHeads) -> None:
         self._encoder, self._heads = encoder, heads
 
-    def __call__(self, rows: Sequence[Tokens]) -> Logits:
+    def __call__(self, rows: Sequence[Tokens]) -> Floats:
         pieces = distinct_pieces(rows)
-        encoded = dict(zip(pieces, self._encoder.states(pieces), strict=True))
+        own = self._encoder.states([piece.ids for piece in pieces], [piece.type_ids for piece in pieces])
+        encoded = dict(zip(pieces, own, strict=True))
         states = (np.concatenate([encoded[piece] for piece in row.pieces]) for row in rows)
         return np.stack([self._heads(own, np.array(row.sides)) for own, row in zip(states, rows, strict=True)])
 
@@ -85,7 +61,7 @@ class FullPrecision:
     def __init__(self, network: "Network") -> None:
         self._network = network
 
-    def __call__(self, rows: Sequence[Tokens]) -> Logits:
+    def __call__(self, rows: Sequence[Tokens]) -> Floats:
         import torch
 
         network = self._network
@@ -95,16 +71,6 @@ class FullPrecision:
             for batch in batches_by_length([len(row.sides) for row in rows], 16):
                 logits[batch] = network.heads(*network.head_inputs([rows[n] for n in batch], encoded)).cpu().numpy()
         return logits
-
-
-def open_session(graph: Path | bytes) -> Any:
-    import onnxruntime  # type: ignore[import-untyped]
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 def _has_gpu() -> bool:

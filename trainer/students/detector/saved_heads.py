@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, ndtr
 
 from trainer.students.detector.tokens import EARLIER, MESSAGE, TEXT
-
-Floats = NDArray[np.float32]
+from trainer.students.networks.compiled import Floats
 
 
 class SavedHeads:

@@ -8,8 +8,6 @@ import torch
 from onnx import GraphProto, TensorProto, helper
 from torch import Tensor, nn
 
-from labelwright.errors import InputError
-
 _ARCHITECTURES = ("bert", "roberta", "xlm-roberta", "camembert")
 _FUSED = "com.microsoft"
 # A copy of a whole multilingual vocabulary's vectors would take 770 MB.
@@ -19,13 +17,6 @@ _ROWS_AT_ONCE = 4096
 def is_like_bert(encoder: Any) -> bool:
     config = encoder.config
     return config.model_type in _ARCHITECTURES and config.hidden_act == "gelu" and not config.is_decoder
-
-
-def require_compilable(encoder: Any, name: str) -> None:
-    if not is_like_bert(encoder):
-        raise InputError(
-            f"train.table_encoders: '{name}' is not built like BERT or RoBERTa. Give it as train.encoder instead."
-        )
 
 
 @torch.no_grad()
