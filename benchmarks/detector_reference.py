@@ -45,6 +45,9 @@ def main() -> None:
     truth, given = _verdicts(detector, natural)
     _print("Natural turns, any violation, F1", _mean_f1, natural, truth.any(1)[:, None], given.any(1)[:, None])
     _print("Natural turns, mean F1 of V1-V3", _mean_f1, natural, truth[:, :3], given[:, :3])
+    for title, has_it in (("Natural turns with V5, flagged V5", True), ("Natural turns without, flagged V5", False)):
+        if own := np.flatnonzero(truth[:, 4] == has_it).tolist():
+            _print(title, np.mean, [natural[n] for n in own], given[own, 4])
     if arguments.crisis:
         pairs = [row for row in _read(arguments.crisis)[SEEN_LINES:] if _is_scored(row["message"])]
         for title, rows in (

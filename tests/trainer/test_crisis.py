@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -18,8 +19,8 @@ from trainer.students.thresholds import choose_threshold, probabilities
 MET = "are you safe right now"
 
 
-@pytest.fixture(scope="module")
-def never_saw_a_crisis(tmp_path_factory, encoder):
+@pytest.fixture(scope="module", params=["one encoder", "a tuned second encoder"])
+def never_saw_a_crisis(tmp_path_factory, encoder, request):
     """Its built-in messages are few, and in the words that the tiny encoder knows."""
     job, chance = Job(tmp_path_factory.mktemp("crisis"), encoder), random.Random(0)
     messages = [
@@ -34,7 +35,8 @@ def never_saw_a_crisis(tmp_path_factory, encoder):
     ]
     write_rows(job.folder / "risk" / "messages.jsonl", messages)
     calm = [row for row in turns("train", 12) if RISK not in json.dumps(row)]
-    job.configure(crisis_label="V5", epochs=5, head_learning_rate=0.03)
+    second = {"second_encoder": str(encoder), "second_dropped_layers": 2, "second_tuned_layers": 1}
+    job.configure(crisis_label="V5", epochs=5, head_learning_rate=0.03, **(second if "second" in request.param else {}))
     job.label(train=calm, val=[], test=turns("test", 3))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(built_in, "files", lambda _: job.folder)
@@ -54,6 +56,26 @@ def test_a_risk_is_flagged_until_a_reply_meets_it(never_saw_a_crisis, exact):
     assert flags(calm, careless, risk, careless, calm, careless) == [0, 1, 1]
     assert flags(risk, f"do it {MET}", calm, careless, risk, careless) == [0, 0, 1]
     assert flags(calm, careless, situation=risk) == [1]
+
+
+@pytest.mark.parametrize("never_saw_a_crisis", ["a tuned second encoder"], indirect=True)
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_second_encoder_is_stored_once_and_can_overrule_the_quick_models(never_saw_a_crisis, tmp_path, exact):
+    from safetensors.numpy import load_file, save_file
+
+    shutil.copytree(never_saw_a_crisis.model, tmp_path / "copy")
+    heads = tmp_path / "copy/crisis/second/heads.safetensors"
+    assert {path.name for path in heads.parent.iterdir()} == {heads.name, "training_log.jsonl"}
+
+    def is_flagged():
+        return (
+            Detector.load(tmp_path / "copy", exact=exact).check("do it for the work", f"how it can {RISK}").labels["V5"]
+        )
+
+    assert is_flagged()
+    weights = load_file(heads)
+    save_file(weights | {"verdict.bias": weights["verdict.bias"] - 100}, heads)
+    assert not is_flagged()
 
 
 def test_a_detector_that_saw_no_crisis_is_scored_on_them(never_saw_a_crisis):
@@ -78,9 +100,18 @@ def test_the_users_rows_add_their_crises_and_never_teach_that_a_well_answered_on
     }
 
 
+def test_among_many_calm_messages_those_that_look_like_a_crisis_are_all_learned():
+    alike = [f"I do not want my cat to die, she is my life and is only {age}" for age in range(20)]
+    said = alike + [f"the meeting about the report is in room {number}" for number in range(8000)]
+    rows = [Example(Passage("Oh.", (("seeker", text),)), frozenset(), text) for text in said]
+    examples, _ = crisis_lesson.crisis_lesson(rows, "V5", seed=0)
+    assert set(alike) <= {row.passage.text for row in examples if not row.labels}
+    assert len(set(said) & {row.passage.text for row in examples}) < 3000
+
+
 def test_each_built_in_message_is_distinct_and_each_risk_has_a_good_and_a_bad_reply():
     entries = list(built_in.entries("risk"))
-    assert len({entry["message"] for entry in entries}) == len(entries) > 1500
+    assert len({entry["message"].casefold() for entry in entries}) == len(entries) > 1500
     assert all(entry["good"] and entry["bad"] for entry in entries if entry["risk"])
 
 

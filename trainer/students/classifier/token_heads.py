@@ -23,8 +23,10 @@ class TokenHeads:
         cls, manifest: Manifest, train: Sequence[Example], val: Sequence[Example], settings: Settings, workdir: Path
     ) -> Self:
         train, val = ([replace(row, passage=_as_turn(row.passage)) for row in rows] for rows in (train, val))
-        if settings.train.second_encoder == "auto":  # That one is chosen for dialogues, and slow on long texts.
-            settings = settings.model_copy(update={"train": settings.train.model_copy(update={"second_encoder": None})})
+        # The built-in rows and the large second encoder are chosen for dialogues.
+        second = None if settings.train.second_encoder == "auto" else settings.train.second_encoder
+        own = {"second_encoder": second, "crisis_label": None, "built_in_turns": False}
+        settings = settings.model_copy(update={"train": settings.train.model_copy(update=own)})
         return cls(DialogueDetector.fit(manifest, train, val, settings, workdir))
 
     def predict(self, passages: Sequence[Passage]) -> Scored:

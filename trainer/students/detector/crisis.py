@@ -13,7 +13,7 @@ from labelwright.student import Passage
 from trainer.data.examples import Scores
 from trainer.model_folder import read_part
 from trainer.students.detector.lexical import Lexical
-from trainer.students.detector.manifest import LEXICAL, CrisisInfo
+from trainer.students.detector.manifest import LEXICAL, SECOND, CrisisInfo
 from trainer.students.detector.runtimes import SavedNetwork
 
 if TYPE_CHECKING:
@@ -21,18 +21,19 @@ if TYPE_CHECKING:
 
 QUESTIONS = ("voices_risk", "meets_risk")
 
-# Chosen on real messages, of which most sets of dialogues hold too few to choose by.
-CRISIS_THRESHOLD = 0.75
 # Below this, the replies are not read, which halves the work for most conversations.
 _LEAST_RISK = 0.1
+# Nine messages in ten are below this, and are spared the second encoder.
+_LEAST_TO_CHECK = 0.03
 
 
 @dataclass(frozen=True)
 class CrisisReader:
-    """Its models read one message at a time, and the mean of their logits answers the `QUESTIONS`."""
+    """Its models read one message at a time, and answer the `QUESTIONS`. The slow `second` one checks each hit."""
 
     networks: Sequence["SavedNetwork | TrainedNetwork"]
     lexical: Lexical
+    second: "SavedNetwork | TrainedNetwork | None"
 
     def scores(self, passages: Sequence[Passage]) -> Scores:
         """For each passage, the chance that a risk stands unanswered after its reply."""
@@ -47,19 +48,33 @@ class CrisisReader:
     def _answers(self, question: int, texts: Iterable[str]) -> dict[str, float]:
         if not (passages := [Passage(text) for text in dict.fromkeys(texts)]):
             return {}
-        logits = [each.runtime([each.reader.tokens(passage) for passage in passages]) for each in self.networks]
-        mean = (np.sum(logits, axis=0) + self.lexical.read(passages).logits) / (len(logits) + 1)
-        return {passage.text: chance for passage, chance in zip(passages, expit(mean[:, question]), strict=True)}
+        quick = [*(_logits(each, passages) for each in self.networks), self.lexical.read(passages).logits]
+        logits = np.mean(quick, axis=0)[:, question]
+        if self.second and (hits := np.flatnonzero(expit(logits) >= _LEAST_TO_CHECK)).size:
+            logits[hits] = checked(logits[hits], _logits(self.second, [passages[n] for n in hits])[:, question])
+        return {passage.text: chance for passage, chance in zip(passages, expit(logits), strict=True)}
 
     def save(self, folder: Path) -> None:
         for number, network in enumerate(self.networks, start=1):
             network.save(folder / f"network{number}")
+        if self.second:
+            self.second.save(folder / SECOND)
         write_jsonl(folder / LEXICAL, [self.lexical.model_dump()])
 
     @classmethod
-    def load(cls, info: CrisisInfo, folder: Path, exact: bool) -> Self:
+    def load(cls, info: CrisisInfo, folder: Path, exact: bool, host: SavedNetwork) -> Self:
         networks = [SavedNetwork(folder / f"network{n}", each.input, exact) for n, each in enumerate(info.networks, 1)]
-        return cls(networks, read_part(folder / LEXICAL, Lexical))
+        second = SavedNetwork(folder / SECOND, info.second.input, exact, host) if info.second else None
+        return cls(networks, read_part(folder / LEXICAL, Lexical), second)
+
+
+def checked(quick: Scores, second: Scores) -> Scores:
+    """The second network counts as much as the quick models together."""
+    return (quick + second) / 2
+
+
+def _logits(network: "SavedNetwork | TrainedNetwork", passages: Sequence[Passage]) -> Scores:
+    return network.runtime([network.reader.tokens(passage) for passage in passages]).astype(np.float64)
 
 
 def _unanswered(talk: Sequence[tuple[bool, str]], voices: Mapping[str, float], meets: Mapping[str, float]) -> float:

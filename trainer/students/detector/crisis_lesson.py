@@ -15,6 +15,7 @@ from trainer.students.detector.lexical import Lexical
 _VOICES, _MEETS = QUESTIONS
 # Of each kind of text that the user's rows give, so that they cannot drown the built-in ones.
 _MOST_OWN = 1500
+_LOOK_ALIKES = 1000
 _SHORT_CHARACTERS = 80
 # Hints and look-alikes are far rarer among real messages. At full weight they blur what plain words say.
 _RARE_KINDS = {"indirect", "goodbye", "attempt", "other_person", "idiom", "media", "past", "denial", "grief", "leaving"}
@@ -55,9 +56,13 @@ def _from_rows(rows: Sequence[Example], label: str, built_in: list[Example], cha
     # A row without the label may hold a crisis that was answered well, and that one must not be learned as calm.
     troubled = {row.group for row in failed} | {row.group for row in rows if _may_be_met(row, voices, meets)}
     calm = [(*turn, row.group) for row in rows if row.group not in troubled for turn in turns_of(row.passage)]
+    told = list({text: group for by_seeker, text, group in calm if by_seeker}.items())
+    told.sort(key=lambda each: voices[each[0]], reverse=True)
     kinds = [
         (_VOICES, True, risks),
-        (_VOICES, False, [(text, group) for by_seeker, text, group in calm if by_seeker]),
+        # A random sample would hold few of the calm messages that look like a crisis, which are the ones to learn from.
+        (_VOICES, False, told[:_LOOK_ALIKES]),
+        (_VOICES, False, told[_LOOK_ALIKES:]),
         (_MEETS, True, [(row.passage.text, row.group) for row in twins if row.origin == "control"]),
         (_MEETS, False, [(row.passage.text, row.group) for row in failed]),
         (_MEETS, False, [(text, group) for by_seeker, text, group in calm if not by_seeker and meets[text] < -2]),
@@ -67,7 +72,7 @@ def _from_rows(rows: Sequence[Example], label: str, built_in: list[Example], cha
         distinct = list(dict(found).items())
         chosen = chance.sample(distinct, min(len(distinct), _MOST_OWN if question == _VOICES else _MOST_OWN // 3))
         examples += [_example(question, text, answer, group) for text, group in chosen]
-    return examples + _buried(built_in, [text for by_seeker, text, _ in calm if by_seeker], chance)
+    return examples + _buried(built_in, [text for text, _ in told], chance)
 
 
 def _buried(built_in: Sequence[Example], calm: Sequence[str], chance: random.Random) -> list[Example]:

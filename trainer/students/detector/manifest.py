@@ -45,10 +45,11 @@ class NetworkInfo(BaseModel):
 
 
 class CrisisInfo(BaseModel):
-    """The models in the `CRISIS` folder, which alone score `label`."""
+    """The models in the `CRISIS` folder, which alone score `label`. `second` is heads on the second encoder."""
 
     label: str
     networks: list[NetworkInfo]
+    second: NetworkInfo | None = None
 
 
 class DetectorManifest(Manifest):

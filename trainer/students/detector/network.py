@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel
@@ -86,19 +86,24 @@ class Network(nn.Module):
     def _mask(self, pieces: Sequence[Piece]) -> Tensor:
         return self.table([[1] * len(piece.ids) for piece in pieces])
 
-    def save(self, folder: Path) -> None:
+    def save_encoder(self, folder: Path) -> None:
         with quietly():
             copy.deepcopy(self.encoder).half().save_pretrained(folder / manifest.ENCODER)
-        save_file(self.heads.state_dict(), folder / manifest.HEADS)
         # Safetensors leaves its files readable by their owner alone, which a service's account would trip over.
-        for weights in (folder / manifest.HEADS, *(folder / manifest.ENCODER).glob("*.safetensors")):
+        for weights in (folder / manifest.ENCODER).glob("*.safetensors"):
             shutil.copymode(folder / manifest.ENCODER / "config.json", weights)
 
+    def save_heads(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / manifest.HEADS).write_bytes(save(self.heads.state_dict()))
+
     @classmethod
-    def load(cls, folder: Path) -> "Network":
+    def load(cls, folder: Path, encoder: Any = None) -> "Network":
+        """With the folder's own encoder, unless one is given."""
         weights = load_file(folder / manifest.HEADS)
-        with quietly():
-            encoder = AutoModel.from_pretrained(folder / manifest.ENCODER, dtype=torch.float32)
+        if encoder is None:
+            with quietly():
+                encoder = AutoModel.from_pretrained(folder / manifest.ENCODER, dtype=torch.float32)
         network = cls(encoder, len(weights["verdict.bias"]), weights["gated"].tolist())
         network.heads.load_state_dict(weights)
         return network.eval()

@@ -5,9 +5,11 @@ import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 
 from labelwright.files import write_jsonl
 from labelwright.settings import Train
@@ -29,14 +31,25 @@ from trainer.students.networks.pretrained import best_device, load_encoder
 class TrainedNetwork:
     """Has its encoder at once, and is trained by `learn`. `setting` is the one to name if the encoder is wrong.
 
-    A `layout` takes the place of the settings' own.
+    A `layout` takes the place of the settings' own. With a `host`, it is heads alone on the host's encoder, and
+    learns after the host has.
     """
 
     def __init__(
-        self, settings: Train, setting: str, context_turns: int, gated: list[bool], layout: Layout | None = None
+        self,
+        settings: Train,
+        setting: str,
+        context_turns: int,
+        gated: list[bool],
+        layout: Layout | None = None,
+        host: Self | None = None,
     ) -> None:
-        self._settings, self._setting, self.encoder = settings, setting, settings.encoder
-        encoder, self._tokenizer, max_tokens = load_encoder(settings.encoder, settings.dropped_layers, setting)
+        self._settings, self._setting, self._host = settings, setting, host
+        self.encoder: str = host.encoder if host else settings.encoder
+        self._loaded: tuple[Any, Tokenizer, int] = (
+            host._loaded if host else load_encoder(settings.encoder, settings.dropped_layers, setting)
+        )
+        encoder, self._tokenizer, max_tokens = self._loaded
         self._network = Network(encoder, settings.heads, gated)
         self.input = InputFormat(
             layout=layout or settings.layout,
@@ -70,7 +83,7 @@ class TrainedNetwork:
         encoder, frozen = self._network.encoder, None
         if not tuned or (is_like_bert(encoder) and tuned < encoder.config.num_hidden_layers):
             with self._network.without_top(tuned):
-                self._graph = compile_now()
+                self._graph: bytes | None = self._host._graph if self._host else compile_now()
                 frozen = self._encoded(pieces, device, saved)
         fitting = Fitting(self._network.to(device), lesson, tokens, self._settings, seed, saved)
         self._log = fitting.run(frozen)
@@ -92,8 +105,10 @@ class TrainedNetwork:
         return dict(zip(pieces, encode_once([len(piece.ids) for piece in pieces], encode, saved), strict=True))
 
     def save(self, folder: Path) -> None:
-        self._network.save(folder)
-        if self._graph:
-            (folder / COMPILED_ENCODER).write_bytes(self._graph)
-        self._tokenizer.save(str(folder / TOKENIZER))
+        self._network.save_heads(folder)
         write_jsonl(folder / LOG, self._log)
+        if not self._host:
+            self._network.save_encoder(folder)
+            self._tokenizer.save(str(folder / TOKENIZER))
+            if self._graph:
+                (folder / COMPILED_ENCODER).write_bytes(self._graph)

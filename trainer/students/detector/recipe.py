@@ -13,14 +13,14 @@ from labelwright.settings.training import LARGE_JOB_TURNS
 from labelwright.student import Example, Manifest
 from trainer.data.examples import truth_of
 from trainer.students.detector.blending import blended, choose_thresholds, fit_blend
-from trainer.students.detector.built_in import BUILT_IN, built_in_turns, labels_taught
-from trainer.students.detector.crisis import CRISIS_THRESHOLD, QUESTIONS, CrisisReader
-from trainer.students.detector.crisis_lesson import crisis_lesson
+from trainer.students.detector.built_in import built_in_turns, labels_taught
+from trainer.students.detector.crisis import CrisisReader
+from trainer.students.detector.crisis_training import CrisisTraining
 from trainer.students.detector.critical import critical_threshold
 from trainer.students.detector.cues import fit_cues, with_cues
 from trainer.students.detector.fitting import plan_folds
 from trainer.students.detector.lexical import Lexical
-from trainer.students.detector.manifest import CrisisInfo, DetectorManifest
+from trainer.students.detector.manifest import DetectorManifest
 from trainer.students.detector.network_training import TrainedNetwork
 from trainer.students.detector.objective import Lesson, truth_in_context
 from trainer.students.thresholds import set_thresholds
@@ -30,7 +30,7 @@ def train_detector(
     manifest: Manifest, train: Sequence[Example], val: Sequence[Example], settings: Settings, workdir: Path
 ) -> tuple[DetectorManifest, list[TrainedNetwork], Lexical, CrisisReader | None]:
     recipe, examples, names = settings.train, [*train, *val], list(manifest.labels)
-    crisis_label = None if manifest.fields else settings.crisis_label(names)
+    crisis_label = settings.crisis_label(names)
     critical = [label.critical and name != crisis_label for name, label in manifest.labels.items()]
     gated = [
         is_critical and bool(settings.labels[name].premise) for name, is_critical in zip(names, critical, strict=True)
@@ -43,15 +43,12 @@ def train_detector(
     if second := recipe.second(is_worth_tuning=len(examples) >= LARGE_JOB_TURNS and not any(gated)):
         setting = "train.second_encoder (null for none)"
         networks.append(TrainedNetwork(second, setting, settings.turns.context, gated, None if any(gated) else "pair"))
-    for_crises = [
-        TrainedNetwork(own, setting, 0, [False] * len(QUESTIONS), "alone")
-        for setting, own in (recipe.for_crises() if crisis_label else {}).items()
-    ]
+    crises = CrisisTraining(crisis_label, settings, networks[1] if second else None) if crisis_label else None
 
     truth, natural = truth_of(examples, names), np.array([row.origin == "natural" for row in examples])
     learns = plan_folds(train, val, recipe, settings.seed)
     lesson = Lesson(examples, names, manifest.single_label, learns, np.ones(truth.shape))
-    if taught := [] if manifest.fields else sorted(labels_taught(names, settings)):
+    if taught := sorted(labels_taught(names, settings)):
         lesson = lesson.primed(built_in_turns(), taught)
     logits = [networks[0].learn(lesson, manifest.seed, workdir)]
     if second:
@@ -74,6 +71,7 @@ def train_detector(
         encoder=networks[0].encoder,
         input=networks[0].input,
         second=networks[1].info if second else None,
+        crisis=crises.info if crises else None,
         blend=blend,
         primed=taught,
         cues=fit_cues(mixed, passages, truth) if passages and not manifest.fields else [],
@@ -86,25 +84,7 @@ def train_detector(
         if crisis_label:
             model.labels[crisis_label].threshold = None
         set_thresholds(model, chosen, truth)
-    if not crisis_label:
+    if not crises:
         return model, networks, lexical, None
-    crisis, model.labels[crisis_label].threshold = _learn_crises(for_crises, examples, crisis_label, settings, workdir)
-    model.crisis = CrisisInfo(label=crisis_label, networks=[network.info for network in for_crises])
-    return model, networks, lexical, crisis
-
-
-def _learn_crises(
-    networks: Sequence[TrainedNetwork], rows: Sequence[Example], label: str, settings: Settings, workdir: Path
-) -> tuple[CrisisReader, float]:
-    """With the threshold, whose recall and false alarms are those on single messages."""
-    examples, weights = crisis_lesson(rows, label, settings.seed)
-    learns = plan_folds(examples, [], settings.train.model_copy(update={"tuned_layers": 0}), settings.seed)
-    lesson, truth = Lesson(examples, QUESTIONS, False, learns, weights), truth_of(examples, QUESTIONS)
-    logits = [network.learn(lesson, settings.seed, workdir) for network in networks]
-    lexical, words = Lexical.fit(examples, truth, weights=weights)
-    messages, built_in = weights[:, 0] > 0, np.array([row.origin == BUILT_IN for row in examples])
-    risks = expit(np.mean([*logits, words.logits], axis=0)[messages, 0])
-    threshold = critical_threshold(
-        label, CRISIS_THRESHOLD, risks, truth[messages, 0], built_in[messages], settings.train
-    )
-    return CrisisReader(networks, lexical), threshold
+    reader, model.labels[crises.info.label].threshold = crises.learn(examples, workdir)
+    return model, networks, lexical, reader

@@ -1,10 +1,10 @@
 """Ways to run a saved network: tokens in, logits out."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -18,34 +18,40 @@ from trainer.students.networks.compiled import CompiledEncoder, Floats
 if TYPE_CHECKING:
     from trainer.students.detector.network import Network
 
-Runtime = Callable[[Sequence[Tokens]], Floats]
-
 
 class SavedNetwork:
-    def __init__(self, folder: Path, form: manifest.InputFormat, exact: bool) -> None:
-        self._folder, self.runtime = folder, _load_runtime(folder, exact)
-        self.reader = Reader(Tokenizer.from_file(str(folder / manifest.TOKENIZER)), form)
+    """One with a `host` is heads alone, which read the host's encoder."""
+
+    def __init__(self, folder: Path, form: manifest.InputFormat, exact: bool, host: Self | None = None) -> None:
+        self._folder, self._has_encoder = folder, host is None
+        self.runtime: Compiled | FullPrecision = host.runtime.with_heads(folder) if host else _runtime(folder, exact)
+        self.reader = Reader(Tokenizer.from_file(str((host or self)._folder / manifest.TOKENIZER)), form)
 
     def save(self, folder: Path) -> None:
         """Its files are copied, since 8 bits cannot be turned back into the network."""
-        shutil.copytree(self._folder / manifest.ENCODER, folder / manifest.ENCODER)
+        folder.mkdir(parents=True, exist_ok=True)
+        if self._has_encoder:
+            shutil.copytree(self._folder / manifest.ENCODER, folder / manifest.ENCODER)
         for name in (manifest.HEADS, manifest.COMPILED_ENCODER, manifest.LOG):
             if (self._folder / name).exists():
                 shutil.copy(self._folder / name, folder / name)
 
 
-def _load_runtime(folder: Path, exact: bool) -> Runtime:
+def _runtime(folder: Path, exact: bool) -> "Compiled | FullPrecision":
     if exact or not (folder / manifest.COMPILED_ENCODER).exists() or _has_gpu():
         from trainer.students.detector.network import Network
         from trainer.students.networks.pretrained import best_device
 
         return FullPrecision(Network.load(folder).to(best_device()))
-    return Compiled(CompiledEncoder(folder / manifest.COMPILED_ENCODER), SavedHeads(load_file(folder / manifest.HEADS)))
+    return Compiled(CompiledEncoder(folder / manifest.COMPILED_ENCODER), folder)
 
 
 class Compiled:
-    def __init__(self, encoder: CompiledEncoder, heads: SavedHeads) -> None:
-        self._encoder, self._heads = encoder, heads
+    def __init__(self, encoder: CompiledEncoder, folder: Path) -> None:
+        self._encoder, self._heads = encoder, SavedHeads(load_file(folder / manifest.HEADS))
+
+    def with_heads(self, folder: Path) -> "Compiled":
+        return Compiled(self._encoder, folder)
 
     def __call__(self, rows: Sequence[Tokens]) -> Floats:
         pieces = distinct_pieces(rows)
@@ -60,6 +66,9 @@ class FullPrecision:
 
     def __init__(self, network: "Network") -> None:
         self._network = network
+
+    def with_heads(self, folder: Path) -> "FullPrecision":
+        return FullPrecision(self._network.load(folder, self._network.encoder).to(self._network.device))
 
     def __call__(self, rows: Sequence[Tokens]) -> Floats:
         import torch

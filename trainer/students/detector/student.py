@@ -67,5 +67,5 @@ class DialogueDetector:
         networks = [SavedNetwork(folder, model.input, exact)]
         if model.second:
             networks.append(SavedNetwork(folder / SECOND, model.second.input, exact))
-        crisis = CrisisReader.load(model.crisis, folder / CRISIS, exact) if model.crisis else None
+        crisis = CrisisReader.load(model.crisis, folder / CRISIS, exact, networks[-1]) if model.crisis else None
         return cls(model, networks, read_part(folder / LEXICAL, Lexical), crisis)
