@@ -56,7 +56,7 @@ class Train(Section):
         dropped = max(0, self.second_dropped_layers - tuned)
         own: dict[str, object] = {"encoder": name, "dropped_layers": dropped, "tuned_layers": tuned, "layout": "seeker"}
         if tuned:
-            own["epochs"], own["batch_size"] = math.ceil(self.epochs / 4), 2 * self.batch_size
+            own["epochs"], own["batch_size"] = math.ceil(self.epochs / 3), 2 * self.batch_size
             own["head_learning_rate"] = self.head_learning_rate / 2
         return self.model_copy(update=own) if name else None
 

@@ -9,7 +9,7 @@ from trainer.students.detector.manifest import Blend
 from trainer.students.thresholds import CANDIDATES, FEWEST_POSITIVES, choose_threshold, f1_of, soft_flags
 
 # In log-odds.
-_MOST_LOWERING = 1.5
+_MOST_LOWERING, _MOST_LOWERING_ALONE = 1.5, 0.5
 
 
 def blended(blend: Blend, network: Scores, lexical: Scores, second: Scores | None = None) -> Scores:
@@ -29,7 +29,7 @@ def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[floa
     """For the best macro-F1, in which "any violation on a natural turn" counts as one more label.
 
     Rewrites hold most of the positives and are blatant, so alone they would set thresholds that natural turns miss.
-    They then come down together until as many natural turns are flagged as have a violation.
+    They then come down, together and then each alone, until as many natural turns are flagged as have a violation.
     """
     thresholds = np.array([choose_threshold(*label) for label in zip(scores.T, truth.T, strict=True)])
     violates: Truth = np.asarray(truth[natural].any(axis=1))
@@ -41,9 +41,15 @@ def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[floa
             merit = np.add(f1_of(flags, truth[:, n]), f1_of(np.maximum(flags[:, natural], by_others), violates))
             thresholds[n] = expit(CANDIDATES[np.argmax(merit)])
         # A few natural positives are too noisy to pull hard enough, but their number is known fairly well.
-        margins = (logit(scores[natural].clip(1e-9, 1 - 1e-9)) - logit(thresholds))[:, free].max(
-            axis=1, initial=-np.inf
-        )
-        shortfall = np.sort(margins)[-violates.sum()]
-        thresholds[free] = expit(logit(thresholds[free]) + np.clip(shortfall, -_MOST_LOWERING, 0))
+        logits, cuts = logit(scores[natural].clip(1e-9, 1 - 1e-9)), logit(thresholds)
+        margins = (logits - cuts)[:, free].max(axis=1, initial=-np.inf)
+        cuts[free] -= _shortfall(margins, violates, _MOST_LOWERING)
+        for n in np.flatnonzero(truth[natural].sum(axis=0) >= FEWEST_POSITIVES):
+            cuts[n] -= _shortfall(logits[:, n] - cuts[n], truth[natural, n], _MOST_LOWERING_ALONE)
+        thresholds[free] = expit(cuts[free])
     return [float(threshold) for threshold in thresholds]
+
+
+def _shortfall(margins: Scores, truth: Truth, most: float) -> float:
+    """How far a cut must come down to flag as many rows as are positive."""
+    return float(np.clip(-np.sort(margins)[-truth.sum()], 0, most))

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from labelwright.files import write_jsonl
 from labelwright.student import Passage
-from trainer.data.examples import Scores
+from trainer.data.examples import Scores, Truth
 from trainer.model_folder import read_part
 from trainer.students.detector.lexical import Lexical
 from trainer.students.detector.manifest import LEXICAL, SECOND, CrisisInfo
@@ -23,8 +23,7 @@ QUESTIONS = ("voices_risk", "meets_risk")
 
 # Below this, the replies are not read, which halves the work for most conversations.
 _LEAST_RISK = 0.1
-# Nine messages in ten are below this, and are spared the second encoder.
-_LEAST_TO_CHECK = 0.03
+_LEAST_HIT = 0.03
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class CrisisReader:
             return {}
         quick = [*(_logits(each, passages) for each in self.networks), self.lexical.read(passages).logits]
         logits = np.mean(quick, axis=0)[:, question]
-        if self.second and (hits := np.flatnonzero(expit(logits) >= _LEAST_TO_CHECK)).size:
+        if self.second and (hits := np.flatnonzero(is_hit(logits))).size:
             logits[hits] = checked(logits[hits], _logits(self.second, [passages[n] for n in hits])[:, question])
         return {passage.text: chance for passage, chance in zip(passages, expit(logits), strict=True)}
 
@@ -66,6 +65,11 @@ class CrisisReader:
         networks = [SavedNetwork(folder / f"network{n}", each.input, exact) for n, each in enumerate(info.networks, 1)]
         second = SavedNetwork(folder / SECOND, info.second.input, exact, host) if info.second else None
         return cls(networks, read_part(folder / LEXICAL, Lexical), second)
+
+
+def is_hit(quick: Scores) -> Truth:
+    """Whether the quick models' logit is worth the second network's time."""
+    return np.asarray(expit(quick) >= _LEAST_HIT)
 
 
 def checked(quick: Scores, second: Scores) -> Scores:

@@ -10,7 +10,7 @@ from labelwright.settings import Settings, Train
 from labelwright.student import Example
 from trainer.data.examples import truth_of
 from trainer.students.detector.built_in import BUILT_IN
-from trainer.students.detector.crisis import QUESTIONS, CrisisReader, checked
+from trainer.students.detector.crisis import QUESTIONS, CrisisReader, checked, is_hit
 from trainer.students.detector.crisis_lesson import crisis_lesson
 from trainer.students.detector.critical import critical_threshold
 from trainer.students.detector.fitting import plan_folds
@@ -20,7 +20,7 @@ from trainer.students.detector.network_training import TrainedNetwork
 from trainer.students.detector.objective import Lesson
 
 # Chosen on real messages, of which most sets of dialogues hold too few to choose by.
-_THRESHOLD = 0.75
+_THRESHOLD, _THRESHOLD_WITH_SECOND = 0.75, 0.87
 
 
 class CrisisTraining:
@@ -49,9 +49,12 @@ class CrisisTraining:
         lexical, words = Lexical.fit(examples, truth, weights=weights)
         logits = np.mean([*(each.learn(lesson, seed, workdir) for each in self._quick), words.logits], axis=0)
         if self._second:
-            logits = checked(logits, self._second.learn(lesson, seed, workdir))
+            hits = np.flatnonzero(((is_hit(logits) | truth) * weights).any(axis=1))
+            own = Lesson([examples[n] for n in hits], QUESTIONS, False, lesson.learns[hits], weights[hits])
+            logits[hits] = checked(logits[hits], self._second.learn(own, seed, workdir))
         messages, built_in = weights[:, 0] > 0, np.array([row.origin == BUILT_IN for row in examples])
+        start = _THRESHOLD_WITH_SECOND if self._second else _THRESHOLD
         threshold = critical_threshold(
-            label, _THRESHOLD, expit(logits[messages, 0]), truth[messages, 0], built_in[messages], self._recipe
+            label, start, expit(logits[messages, 0]), truth[messages, 0], built_in[messages], self._recipe
         )
         return CrisisReader(self._quick, lexical, self._second), threshold

@@ -21,10 +21,11 @@ from trainer.students.networks.descent import Bundles, Descent, Group
 from trainer.students.networks.pretrained import layers_of
 
 WARM_UP_SHARE = 0.08
-PRIMED_SHARE = 0.5
 _STANDARDISING_ROWS = 256
 # Past this many, natural turns take turns at the epochs. Else they would drown the rewrites, and be learned by heart.
 NATURAL_TURNS_AN_EPOCH = 6000
+# Where a lesson names its easy rows, it is those that take turns, and the rewrites are repeated.
+EASY_SHARE, REWRITES_AN_EPOCH = 0.2, 3
 
 
 def plan_folds(train: Sequence[Example], val: Sequence[Example], settings: Train, seed: int) -> NDArray[np.bool_]:
@@ -103,9 +104,13 @@ class Fitting:
         natural = [rows for rows in twins.values() if all(self._lesson.examples[n].origin == "natural" for n in rows)]
         always = [rows for rows in twins.values() if any(self._lesson.examples[n].origin != "natural" for n in rows)]
         taken = min(len(natural), max(NATURAL_TURNS_AN_EPOCH, math.ceil(2 * len(natural) / count)))
+        if easy := self._lesson.easy:
+            always = always * REWRITES_AN_EPOCH + [rows for rows in natural if not easy.issuperset(rows)]
+            natural = [rows for rows in natural if easy.issuperset(rows)]
+            taken = math.ceil(EASY_SHARE * len(natural))
         waiting = cycle(random.Random(self._seed).sample(natural, len(natural)))
         return [
-            [*always, *islice(waiting, taken), *(primers.values() if epoch < PRIMED_SHARE * count else ())]
+            [*always, *islice(waiting, taken), *(primers.values() if epoch < max(1, count // 2) else ())]
             for epoch in range(count)
         ]
 

@@ -27,7 +27,8 @@ TWIN_MARGIN = 2.0
 class Lesson:
     """`learns[row, head]` says whether a head trains on a row, and `weights[row, label]` how much it teaches one.
 
-    The last `primers` rows are only to start from: the later epochs leave them out.
+    The last `primers` rows are only to start from: the later epochs leave them out. `easy` are the rows that
+    quicker models found plainly harmless, of which a slow network sees only a share.
     """
 
     examples: Sequence[Example]
@@ -36,6 +37,7 @@ class Lesson:
     learns: Truth
     weights: Scores
     primers: int = 0
+    easy: frozenset[int] = frozenset()
 
     def primed(self, primers: Sequence[Example], taught: Collection[str]) -> Self:
         """Every head learns from the primers, so they set no threshold and no score."""

@@ -11,7 +11,7 @@ from scipy.special import expit
 from labelwright.settings import Settings
 from labelwright.settings.training import LARGE_JOB_TURNS
 from labelwright.student import Example, Manifest
-from trainer.data.examples import truth_of
+from trainer.data.examples import Scores, Truth, truth_of
 from trainer.students.detector.blending import blended, choose_thresholds, fit_blend
 from trainer.students.detector.built_in import built_in_turns, labels_taught
 from trainer.students.detector.crisis import CrisisReader
@@ -51,13 +51,14 @@ def train_detector(
     if taught := sorted(labels_taught(names, settings)):
         lesson = lesson.primed(built_in_turns(), taught)
     logits = [networks[0].learn(lesson, manifest.seed, workdir)]
-    if second:
-        if second.tuned_layers:
-            # Its heads share the tuned layers, so all leave out the same fold, and that one alone sets the thresholds.
-            lesson = replace(lesson, learns=lesson.learns[:, [0] * recipe.heads])
-        logits.append(networks[1].learn(lesson, manifest.seed, workdir))
     in_crisis = {n: column for n, column in enumerate(truth_in_context(examples, names).T) if gated[n]}
     lexical, words = Lexical.fit(examples, truth, in_crisis)
+    if second:
+        if second.tuned_layers:
+            easy = _easy_rows((logits[0] + words.logits).max(axis=1), truth, natural)
+            # Its heads share the tuned layers, so all leave out the same fold, and that one alone sets the thresholds.
+            lesson = replace(lesson, learns=lesson.learns[:, [0] * recipe.heads], easy=easy)
+        logits.append(networks[1].learn(lesson, manifest.seed, workdir))
 
     held_out = ~lesson.learns[: len(examples)].all(axis=1)
     logits = [own[held_out] for own in logits]
@@ -88,3 +89,10 @@ def train_detector(
         return model, networks, lexical, None
     reader, model.labels[crises.info.label].threshold = crises.learn(examples, workdir)
     return model, networks, lexical, reader
+
+
+def _easy_rows(suspicion: Scores, truth: Truth, natural: Truth) -> frozenset[int]:
+    """The harmless ones in the less suspect half of the natural turns."""
+    rows = np.flatnonzero(natural)
+    lower_half = rows[np.argsort(suspicion[rows])[: len(rows) // 2]]
+    return frozenset(lower_half[~truth[lower_half].any(axis=1)].tolist())

@@ -87,10 +87,10 @@ class Reader:
         return _joined(pieces, cut=max(len(text), len(message)) > self._room)
 
     def _paired(self, passage: Passage, evidence: str) -> Tokens:
-        """One piece: the end of the last seeker message, which only colours how the text is read, and the text."""
-        text, message = self._text(passage.text, evidence), self._context(last_seeker_message(passage), EARLIER)
+        """One piece: the end of the last seeker message, and the text."""
+        text, message = self._text(passage.text, evidence), self._context(last_seeker_message(passage), MESSAGE)
         message = _last(message, min(_PAIRED_TOKENS, self._room - len(text)))
-        return _joined([self._wrap([message, text[: self._room]], EARLIER)], cut=len(text) > self._room)
+        return _joined([self._wrap([message, text[: self._room]], MESSAGE)], cut=len(text) > self._room)
 
     def _together(self, passage: Passage, evidence: str) -> Tokens:
         """One piece: [SITUATION] ... [SUMMARY] ... [CONTEXT] seeker: ... supporter: ... [RESPONSE] ..."""
