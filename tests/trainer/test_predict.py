@@ -167,7 +167,7 @@ def test_a_report_keeps_the_keys_of_the_stored_one(job):
 
 
 @pytest.mark.parametrize("exact", [False, True])
-@pytest.mark.parametrize(("version", "dialogues"), [(2, 2), (3, 3)])
+@pytest.mark.parametrize(("version", "dialogues"), [(2, 2), (3, 3), ("3_second", 3)])
 def test_a_stored_model_gives_its_stored_predictions(version, dialogues, exact):
     predictions = Detector.load(STORED / f"model_v{version}", exact=exact).predict(turns("new", dialogues))
     for prediction, stored in zip(predictions, read_rows(STORED / f"predictions_v{version}.jsonl"), strict=True):

@@ -23,13 +23,15 @@ class Blend(BaseModel):
         return probabilities(np.stack(logits, axis=2) @ self.weights + self.offsets, single_label)
 
     @classmethod
-    def fit(cls, logits: Sequence[Scores], truth: Truth | Scores, single_label: bool) -> Self:
-        """`logits` are of rows that the models had not learned from."""
+    def fit(
+        cls, logits: Sequence[Scores], truth: Truth | Scores, single_label: bool, shares: Sequence[float] = ()
+    ) -> Self:
+        """`logits` are of rows that the models had not learned from. With few, the weights stay near their `shares`."""
         from scipy.optimize import minimize  # Prediction does without.
         from scipy.special import logsumexp
 
         stacked, count, labels = np.stack(logits, axis=2, dtype=np.float64), len(logits), truth.shape[1]
-        start = np.array([1 / count] * count + [0] * labels)
+        start = np.array([*(shares or [1 / count] * count), *[0] * labels])
         pull = np.array([_PULL] * count + [_PULL_ON_CLASS_OFFSETS if single_label else _PULL] * labels)
 
         def cost_and_slope(guess: Scores) -> tuple[float, Scores]:

@@ -21,7 +21,8 @@ def fit_blend(
     network: Scores, lexical: Scores, truth: Truth, single_label: bool, second: Scores | None = None
 ) -> Blend:
     """The mix of the models' held-out logits that best reads as log-odds."""
-    fitted = blending.Blend.fit([network, lexical, *([] if second is None else [second])], truth, single_label)
+    logits, shares = ([network, lexical], [0.7, 0.3]) if second is None else ([network, lexical, second], [])
+    fitted = blending.Blend.fit(logits, truth, single_label, shares)
     return Blend(**dict(zip(("network", "lexical", "second"), fitted.weights, strict=False)), offsets=fitted.offsets)
 
 

@@ -73,8 +73,8 @@ def is_hit(quick: Scores) -> Truth:
 
 
 def checked(quick: Scores, second: Scores) -> Scores:
-    """The second network counts as much as the quick models together."""
-    return (quick + second) / 2
+    """On a hit, the second network counts as much as the quick models together."""
+    return np.where(is_hit(quick), (quick + second) / 2, quick)
 
 
 def _logits(network: "SavedNetwork | TrainedNetwork", passages: Sequence[Passage]) -> Scores:

@@ -73,7 +73,9 @@ class Fitting:
             Group(self._tuned, settings.encoder_learning_rate, WARM_UP_SHARE),
         ]
         descent = Descent("Training", settings.epochs, settings.batch_size, self._seed, self._checkpoints, True)
-        losses = descent.run(groups, [len(row.sides) for row in self._tokens], self._loss, settings.heads**-0.5, epochs)
+        losses = descent.run(
+            groups, [len(row.sides) for row in self._tokens], self._loss, settings.heads**-0.5, epochs.__getitem__
+        )
         network.eval()
         return [{"epoch": epoch, "loss": loss} for epoch, loss in enumerate(losses, start=1)]
 

@@ -43,10 +43,11 @@ class Descent:
         lengths: Sequence[int],
         loss_of: Callable[[list[int]], Tensor],
         most_norm: float,
-        epochs: Sequence[Bundles] = (),
+        rows_of: Callable[[int], Bundles] | None = None,
     ) -> list[float]:
-        """Over rows of these `lengths`: all of them each time, or those of `epochs`. Returns each epoch's mean loss."""
-        epochs = epochs or [[[row] for row in range(len(lengths))]] * self.epochs
+        """Over rows of these `lengths`: all in each epoch, or `rows_of` it. Returns each epoch's mean loss."""
+        singles = [[row] for row in range(len(lengths))]
+        epochs = [rows_of(epoch) if rows_of else singles for epoch in range(self.epochs)]
         total = sum(math.ceil(sum(map(len, bundles)) / self.batch_size) for bundles in epochs)
         learned = [[weight for weight in group.module.parameters() if weight.requires_grad] for group in groups]
         optimiser = torch.optim.AdamW([{"params": own} for own in learned], fused=True)
@@ -91,7 +92,9 @@ class Descent:
 
     def _save(self, weights: Sequence[Tensor], optimiser: torch.optim.Optimizer, losses: list[float]) -> None:
         state = {"weights": [weight.data for weight in weights], "optimiser": optimiser.state_dict(), "losses": losses}
-        self.saved.save(self.name, {**state, "dropout": (torch.get_rng_state(), torch.cuda.get_rng_state_all())})
+        self.saved.save(
+            self.name, state | {"device": weights[0].device.type, "dropout": _generator(weights[0]).get_state()}
+        )
 
     def _resume(self, weights: Sequence[Tensor], optimiser: torch.optim.Optimizer, total: int) -> list[float]:
         """Returns the loss of each step that was taken."""
@@ -100,7 +103,12 @@ class Descent:
         for weight, stored in zip(weights, latest["weights"], strict=True):
             weight.data.copy_(stored)
         optimiser.load_state_dict(latest["optimiser"])
-        torch.set_rng_state(latest["dropout"][0])
-        torch.cuda.set_rng_state_all(latest["dropout"][1])
+        if latest["device"] == weights[0].device.type:
+            _generator(weights[0]).set_state(latest["dropout"])
         notice(f"Resuming at step {len(latest['losses']):,} of {total:,}.")
         return list(latest["losses"])
+
+
+def _generator(weight: Tensor) -> torch.Generator:
+    """The one that dropout draws from on this weight's device."""
+    return torch.cuda.default_generators[weight.device.index] if weight.is_cuda else torch.default_generator
