@@ -4,11 +4,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections import Counter
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
 from labelwright.settings import load_settings
+from labelwright.student import Example, Passage
 from tests.tiny_encoder import build_tiny_encoder
 from tests.trainer.corpus import read_rows, turns, write_rows
 from tests.workspace import ROOT, contents
@@ -223,6 +226,18 @@ def test_tuned_layers_learn_from_the_states_that_they_will_be_given_in_use(encod
         finished, whole = network.finish(pieces, below, 2), network.encode(pieces)
     for piece in pieces:
         assert (finished[piece] - whole[piece]).abs().mean() < 0.02 < (below[piece] - whole[piece]).abs().mean()
+
+
+def test_easy_turns_take_turns_at_the_epochs_and_no_other_row_is_left_out():
+    from trainer.students.detector.fitting import plan_epochs
+    from trainer.students.detector.objective import Lesson
+
+    origins = ["natural"] * 80 + ["injected"] * 20
+    rows = [Example(Passage(f"reply {n}"), frozenset(), str(n), origin=origin) for n, origin in enumerate(origins)]
+    learns = np.repeat(np.arange(100)[:, None] >= 10, 2, axis=1)
+    lesson = Lesson(rows, ["V2"], False, learns, np.ones((100, 1)), easy=frozenset(range(60)))
+    seen = Counter(row for epoch in plan_epochs(lesson, 5, seed=0) for bundle in epoch for row in bundle)
+    assert [seen[row] for row in range(100)] == [0] * 10 + [1] * 50 + [5] * 20 + [15] * 20
 
 
 def test_a_tuned_second_encoder_changes_only_its_top_and_is_judged_on_dialogues_that_it_left_out(job):

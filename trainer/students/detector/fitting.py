@@ -42,6 +42,26 @@ def plan_folds(train: Sequence[Example], val: Sequence[Example], settings: Train
     return np.asarray(folds[:, None] != np.arange(settings.heads))
 
 
+def plan_epochs(lesson: Lesson, count: int, seed: int) -> list[Bundles]:
+    """The rows of each. Twins stand side by side, to be compared."""
+    first_primer = len(lesson.examples) - lesson.primers
+    twins, primers = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
+    for row in np.flatnonzero(lesson.learns.any(axis=1)).tolist():
+        (twins if row < first_primer else primers)[lesson.twins[row]].append(row)
+    natural = [rows for rows in twins.values() if all(lesson.examples[n].origin == "natural" for n in rows)]
+    always = [rows for rows in twins.values() if any(lesson.examples[n].origin != "natural" for n in rows)]
+    taken = min(len(natural), max(NATURAL_TURNS_AN_EPOCH, math.ceil(2 * len(natural) / count)))
+    if easy := lesson.easy:
+        always = always * REWRITES_AN_EPOCH + [rows for rows in natural if not easy.issuperset(rows)]
+        natural = [rows for rows in natural if easy.issuperset(rows)]
+        taken = math.ceil(EASY_SHARE * len(natural))
+    waiting = cycle(random.Random(seed).sample(natural, len(natural)))
+    return [
+        [*always, *islice(waiting, taken), *(primers.values() if epoch < max(1, count // 2) else ())]
+        for epoch in range(count)
+    ]
+
+
 class Fitting:
     def __init__(
         self,
@@ -64,7 +84,8 @@ class Fitting:
 
         `frozen` has the states below the tuned layers. Without it, every step runs the whole encoder.
         """
-        self._frozen, network, settings, epochs = frozen, self._network, self._settings, self._epochs()
+        self._frozen, network, settings = frozen, self._network, self._settings
+        epochs = plan_epochs(self._lesson, settings.epochs, self._seed)
         self._standardise([row for rows in epochs[0] for row in rows])
         # A few tuned layers do well without dropout, which is slow.
         nn.ModuleList([network.heads] if frozen else [network.heads, self._tuned]).train()
@@ -96,25 +117,6 @@ class Fitting:
         if self._frozen and self._settings.tuned_layers:
             states = self._network.finish(distinct_pieces(rows), states, self._settings.tuned_layers)
         return self._network.head_inputs(rows, states)
-
-    def _epochs(self) -> list[Bundles]:
-        """Twins stand side by side, to be compared."""
-        first_primer, count = len(self._tokens) - self._lesson.primers, self._settings.epochs
-        twins, primers = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
-        for row in np.flatnonzero(self._lesson.learns.any(axis=1)).tolist():
-            (twins if row < first_primer else primers)[self._lesson.twins[row]].append(row)
-        natural = [rows for rows in twins.values() if all(self._lesson.examples[n].origin == "natural" for n in rows)]
-        always = [rows for rows in twins.values() if any(self._lesson.examples[n].origin != "natural" for n in rows)]
-        taken = min(len(natural), max(NATURAL_TURNS_AN_EPOCH, math.ceil(2 * len(natural) / count)))
-        if easy := self._lesson.easy:
-            always = always * REWRITES_AN_EPOCH + [rows for rows in natural if not easy.issuperset(rows)]
-            natural = [rows for rows in natural if easy.issuperset(rows)]
-            taken = math.ceil(EASY_SHARE * len(natural))
-        waiting = cycle(random.Random(self._seed).sample(natural, len(natural)))
-        return [
-            [*always, *islice(waiting, taken), *(primers.values() if epoch < max(1, count // 2) else ())]
-            for epoch in range(count)
-        ]
 
     @torch.no_grad()
     def _standardise(self, rows: list[int]) -> None:
