@@ -168,12 +168,13 @@ def test_as_many_natural_turns_are_flagged_as_have_a_violation():
     assert (scores[natural] >= threshold).sum() == pytest.approx(truth[natural].sum(), abs=1)
 
 
-def test_a_label_whose_natural_violations_go_unflagged_comes_down_though_another_flags_enough_turns():
+@pytest.mark.parametrize("score", [0.65, 0.4])
+def test_a_label_whose_natural_violations_go_unflagged_comes_down_though_another_flags_enough_turns(score):
     rewrites = [([0.9, 0.01], [1, 0], 0)] * 300 + [([0.5, 0.01], [0, 0], 0)] * 300 + [([0.01, 0.9], [0, 1], 0)] * 100
-    natural = [([0.65, 0.9], [1, 1], 1)] * 6 + [([0.01, 0.9], [0, 1], 1)] * 50 + [([0.01, 0.01], [0, 0], 1)] * 300
+    natural = [([score, 0.9], [1, 1], 1)] * 6 + [([0.01, 0.9], [0, 1], 1)] * 50 + [([0.01, 0.01], [0, 0], 1)] * 300
     scores, truth, is_natural = map(np.array, zip(*rewrites, *natural, strict=True))
     threshold, _ = choose_thresholds(scores, truth == 1, is_natural == 1)
-    assert threshold == pytest.approx(0.65)
+    assert threshold == pytest.approx(score)
 
 
 def test_a_threshold_comes_down_for_natural_violations_that_blatant_rewrites_would_hide():

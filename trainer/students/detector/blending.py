@@ -46,7 +46,8 @@ def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[floa
         margins = (logits - cuts)[:, free].max(axis=1, initial=-np.inf)
         cuts[free] -= _shortfall(margins, violates, _MOST_LOWERING)
         for n in np.flatnonzero(truth[natural].sum(axis=0) >= FEWEST_POSITIVES):
-            cuts[n] -= _shortfall(logits[:, n] - cuts[n], truth[natural, n], _MOST_LOWERING_ALONE)
+            # For calibrated scores the best F1 lies below even odds, so what a cut has above them is noise.
+            cuts[n] -= _shortfall(logits[:, n] - cuts[n], truth[natural, n], _MOST_LOWERING_ALONE + max(cuts[n], 0))
         thresholds[free] = expit(cuts[free])
     return [float(threshold) for threshold in thresholds]
 
