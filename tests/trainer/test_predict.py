@@ -167,10 +167,10 @@ def test_a_report_keeps_the_keys_of_the_stored_one(job):
 
 
 @pytest.mark.parametrize("exact", [False, True])
-@pytest.mark.parametrize(("version", "dialogues"), [(2, 2), (3, 3), ("3_second", 3)])
+@pytest.mark.parametrize(("version", "dialogues"), [("v2", 2), ("v3", 3), ("second_v3", 3)])
 def test_a_stored_model_gives_its_stored_predictions(version, dialogues, exact):
-    predictions = Detector.load(STORED / f"model_v{version}", exact=exact).predict(turns("new", dialogues))
-    for prediction, stored in zip(predictions, read_rows(STORED / f"predictions_v{version}.jsonl"), strict=True):
+    predictions = Detector.load(STORED / f"model_{version}", exact=exact).predict(turns("new", dialogues))
+    for prediction, stored in zip(predictions, read_rows(STORED / f"predictions_{version}.jsonl"), strict=True):
         assert prediction.scores == pytest.approx(stored["scores"], abs=0.001 if exact else 0.02)
 
 
