@@ -45,7 +45,7 @@ def choose_thresholds(scores: Scores, truth: Truth, natural: Truth) -> list[floa
         logits, cuts = logit(scores[natural].clip(1e-9, 1 - 1e-9)), logit(thresholds)
         margins = (logits - cuts)[:, free].max(axis=1, initial=-np.inf)
         cuts[free] -= _shortfall(margins, violates, _MOST_LOWERING)
-        for n in np.flatnonzero(truth[natural].sum(axis=0) >= FEWEST_POSITIVES):
+        for n in np.flatnonzero(truth[natural].sum(axis=0) >= FEWEST_POSITIVES).tolist():
             # For calibrated scores the best F1 lies below even odds, so what a cut has above them is noise.
             cuts[n] -= _shortfall(logits[:, n] - cuts[n], truth[natural, n], _MOST_LOWERING_ALONE + max(cuts[n], 0))
         thresholds[free] = expit(cuts[free])
