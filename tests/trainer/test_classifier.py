@@ -137,8 +137,11 @@ def test_a_label_that_every_row_has_is_given_and_one_that_none_has_is_not(job):
     assert (prediction["labels"], prediction["confidence"] > 0.8) == ({"all": 1, "low": 1, "none": None}, True)
 
 
-@pytest.mark.parametrize(("stage", "epochs", "seconds"), [("Fine-tuning", 2, 60), ("Training", 0, 0)])
-def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch, stage, epochs, seconds):
+@pytest.mark.parametrize(
+    ("stage", "epochs", "seconds", "step"),
+    [("Fine-tuning", 2, 60, "1 of 2"), ("Training", 0, 60, "3 of 9"), ("Training", 0, 0, "1 of 9")],
+)
+def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch, stage, epochs, seconds, step):
     """With no seconds between checkpoints, it stops in the middle of an epoch."""
     from trainer.students.networks import descent
     from trainer.students.networks.checkpoints import Checkpoints
@@ -157,9 +160,7 @@ def test_an_interrupted_training_resumes_to_the_same_model(job, monkeypatch, sta
         patch.setattr(Checkpoints, "save", save_and_stop)
         patch.setattr(descent, "_SECONDS_BETWEEN_CHECKPOINTS", seconds)
         assert train(job, reviews(40), run="run", tuning_epochs=epochs).status == 130
-    assert ("Resuming at step " if seconds else "Resuming at step 1 of") in train(
-        job, reviews(40), tuning_epochs=epochs
-    ).err
+    assert f"Resuming at step {step}." in train(job, reviews(40), tuning_epochs=epochs).err
     assert job.predict(reviews(5, seed=1)) == unbroken
 
 

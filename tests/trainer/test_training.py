@@ -247,6 +247,7 @@ def test_a_tuned_second_encoder_changes_only_its_top_and_is_judged_on_dialogues_
     job.label(train=turns("train", 45), val=[], test=turns("test", 9))
     warnings = [line for line in job.succeed("train").err.splitlines() if "threshold is not tuned" in line]
     assert "V2" not in str(warnings)
+    assert job.report()["model"]["labels"]["V2"]["threshold"] != 0.5
     before, after = (load_file(each / "model.safetensors") for each in (job.encoder, job.model / "second" / "encoder"))
     assert {name.split(".")[2] for name in after if not after[name].equal(before[name].half())} == {"1"}
     assert not any("layer.2" in name for name in after)

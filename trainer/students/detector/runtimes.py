@@ -25,7 +25,8 @@ class SavedNetwork:
     def __init__(self, folder: Path, form: manifest.InputFormat, exact: bool, host: Self | None = None) -> None:
         self._folder, self._has_encoder = folder, host is None
         self.runtime: Compiled | FullPrecision = host.runtime.with_heads(folder) if host else _runtime(folder, exact)
-        self.reader = Reader(Tokenizer.from_file(str((host or self)._folder / manifest.TOKENIZER)), form)
+        self._tokenizer: Tokenizer = host._tokenizer if host else Tokenizer.from_file(str(folder / manifest.TOKENIZER))
+        self.reader = Reader(self._tokenizer, form)
 
     def save(self, folder: Path) -> None:
         """Its files are copied, since 8 bits cannot be turned back into the network."""
